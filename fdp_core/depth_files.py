@@ -1,0 +1,35 @@
+"""Depth as 16-bit PNG: metres x 256, 0 unknown, 65535 beyond range."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fdp_core.errors import InputError
+
+_UNITS_PER_METRE = 256
+_BEYOND_RANGE = 65535
+
+
+def read_image(path: Path, flags: int) -> np.ndarray:
+    content = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(content, flags) if content.size else None
+    if image is None:
+        raise InputError(f"{path} is not a readable image")
+    return image
+
+
+def read_depth(path: Path) -> np.ndarray:
+    """Metres, with NaN where unknown and +Inf beyond range."""
+    stored = read_image(path, cv2.IMREAD_UNCHANGED)
+    if stored.dtype != np.uint16 or stored.ndim != 2:
+        raise InputError(f"{path} must be a 16-bit PNG with one channel (metres x 256)")
+    depth_m = stored.astype(np.float32) / _UNITS_PER_METRE
+    depth_m[stored == 0] = np.nan
+    depth_m[stored == _BEYOND_RANGE] = np.inf
+    return depth_m
+
+
+def write_depth(path: Path, depth_m: np.ndarray) -> None:
+    stored = np.nan_to_num(np.clip(np.rint(depth_m * _UNITS_PER_METRE), 1, _BEYOND_RANGE), nan=0)
+    path.write_bytes(cv2.imencode(".png", stored.astype(np.uint16))[1].tobytes())

@@ -1,0 +1,151 @@
+"""A rosbag2 recording, MCAP or sqlite3, as a drive."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
+
+from fdp_core.camera import Camera
+from fdp_core.drives.base import Drive, Frame
+from fdp_core.drives.options import DriveOptions
+from fdp_core.errors import InputError, first_line
+from fdp_core.messages.images import camera_from_info, decode_image, is_rectified_topic, stamp_seconds
+from fdp_core.messages.odometry import EgoSensors
+
+_IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_INFO = "sensor_msgs/msg/CameraInfo"
+_ODOMETRY = "nav_msgs/msg/Odometry"
+_TWIST = "geometry_msgs/msg/TwistStamped"
+
+_log = logging.getLogger(__name__)
+
+
+class BagDrive(Drive):
+    """Each frame gets the calibration and odometry that had been recorded by its time, as a live node would."""
+
+    def __init__(self, path: Path, options: DriveOptions) -> None:
+        self.name = path.resolve().stem
+        self._path, self._options = path, options
+        with self._open() as reader:
+            self._types = {topic: info.msgtype for topic, info in reader.topics.items() if info.msgcount}
+            image_topic = self._choose(_IMAGES, options.image_topic, "--image-topic")
+            if image_topic is None:
+                raise InputError(f"{path} holds no Image or CompressedImage messages")
+            self._image_topic = image_topic
+            self._count = reader.topics[image_topic].msgcount
+        motion_types = (
+            (_ODOMETRY, _TWIST) if options.odom_topic or _ODOMETRY not in self._types.values() else (_ODOMETRY,)
+        )
+        self._motion_topic = self._choose(motion_types, options.odom_topic, "--odom-topic")
+        self._rectified = is_rectified_topic(image_topic) if options.rectified is None else options.rectified
+        _log.info("%s: taking %s as %s", self.name, image_topic, "rectified" if self._rectified else "raw")
+        self._info_topic = None
+        if options.calibration_file:
+            self.camera = Camera.from_yaml(options.calibration_file, self._rectified)
+        else:
+            self._info_topic = self._find_info_topic()
+            self.camera = camera_from_info(self._first(self._info_topic), self._rectified)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Frame]:
+        sensors, camera = EgoSensors(self._options.camera_mount), self.camera
+        if "/tf_static" in self._types:  # latched, so a live node has it before any image
+            sensors.add_transforms(self._first("/tf_static"), static=True)
+        skipped: Counter[str] = Counter()
+        index = -1
+        for topic, message in self._images_last():
+            try:
+                if topic == self._image_topic:
+                    index += 1
+                    stamp, rgb = stamp_seconds(message.header), decode_image(message)
+                    if rgb.shape[:2] != (camera.height, camera.width):
+                        raise InputError(
+                            f"the image is {rgb.shape[1]}x{rgb.shape[0]}, "
+                            f"but the calibration is for {camera.width}x{camera.height}"
+                        )
+                    yield Frame(index, f"{index:06d}", stamp, rgb, camera, *sensors.at(stamp, message.header.frame_id))
+                elif topic == self._info_topic:
+                    camera = camera_from_info(message, self._rectified)
+                elif self._types[topic] == _ODOMETRY:
+                    sensors.add_odometry(message)
+                elif self._types[topic] == _TWIST:
+                    sensors.add_twist(message.twist, stamp_seconds(message.header))
+                else:
+                    sensors.add_transforms(message, static=topic == "/tf_static")
+            except InputError as error:
+                if not skipped[topic]:
+                    _log.warning("%s: skipping a message on %s: %s", self.name, topic, error)
+                skipped[topic] += 1
+                if topic == self._image_topic and skipped[topic] == self._count:
+                    raise InputError(f"{self._path} has no usable image: {error}") from None
+        for topic, count in skipped.items():
+            _log.warning("%s: skipped %d messages on %s", self.name, count, topic)
+
+    def _images_last(self) -> Iterator[tuple[str, Any]]:
+        """Messages in recorded order, but with each image after the others of the same instant."""
+        held: list[tuple[str, Any]] = []
+        held_ns = 0
+        for topic, recorded_ns, message in self._read(
+            self._image_topic, self._info_topic, self._motion_topic, "/tf", "/tf_static"
+        ):
+            if recorded_ns > held_ns or topic == self._image_topic:
+                yield from held
+                held = []
+            if topic == self._image_topic:
+                held, held_ns = [(topic, message)], recorded_ns
+            else:
+                yield topic, message
+        yield from held
+
+    def _first(self, topic: str) -> Any:
+        with closing(self._read(topic)) as messages:  # type: ignore[type-var]
+            for _, _, message in messages:
+                return message
+        raise InputError(f"{self._path} lists {topic} but holds no message on it")
+
+    def _read(self, *topics: str | None) -> Iterator[tuple[str, int, Any]]:
+        with self._open() as reader:
+            connections = [connection for connection in reader.connections if connection.topic in topics]
+            for connection, recorded_ns, data in reader.messages(connections):
+                yield connection.topic, recorded_ns, reader.deserialize(data, connection.msgtype)
+
+    @contextmanager
+    def _open(self) -> Iterator[AnyReader]:
+        try:
+            # Bags from before Jazzy carry no message definitions.
+            with AnyReader([self._path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
+                yield reader
+        except InputError:
+            raise
+        except Exception as error:  # each storage and compression library raises its own
+            raise InputError(f"cannot read the bag {self._path}: {first_line(error)}") from error
+
+    def _choose(self, types: tuple[str, ...], wanted: str | None, option: str) -> str | None:
+        candidates = sorted(topic for topic, kind in self._types.items() if kind in types)
+        if wanted:
+            if (topic := "/" + wanted.lstrip("/")) not in candidates:
+                raise InputError(
+                    f"{self._path} has no such topic {wanted} for {option}; it has: {', '.join(candidates) or 'none'}"
+                )
+            return topic
+        if len(candidates) > 1:
+            raise InputError(f"{self._path} has several topics for {option}; choose one of: {', '.join(candidates)}")
+        return next(iter(candidates), None)
+
+    def _find_info_topic(self) -> str:
+        """The CameraInfo beside the image, or else the only one."""
+        infos = sorted(topic for topic, kind in self._types.items() if kind == _INFO)
+        beside = self._image_topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+        if beside in infos:
+            return beside
+        cameras = {topic.removesuffix("/compressed") for topic, kind in self._types.items() if kind in _IMAGES}
+        if len(infos) == 1 and len(cameras) == 1:
+            return infos[0]
+        raise InputError(f"{self._path} has no CameraInfo for {self._image_topic}: give --calibration-file")

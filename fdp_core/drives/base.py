@@ -1,0 +1,52 @@
+"""What every source of frames looks like."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fdp_core.camera import Camera
+
+
+@dataclass(frozen=True)
+class Frame:
+    index: int
+    name: str
+    stamp: float | None  # seconds; None for unrelated stills
+    rgb: np.ndarray  # (H, W, 3) uint8
+    camera: Camera
+    pose: np.ndarray | None = None  # odom_from_optical, 4x4
+    speed: float | None = None  # m/s, where odometry gives no pose
+
+
+class Drive(ABC):
+    """Frames in the order that the camera took them."""
+
+    name: str
+    camera: Camera
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Frame]: ...
+
+
+class IndexedDrive(Drive):
+    """A drive whose frames can be read in any order, and that may know their true depth."""
+
+    stamps: np.ndarray | None
+
+    @abstractmethod
+    def frame(self, index: int) -> Frame: ...
+
+    @abstractmethod
+    def has_depth(self, index: int) -> bool: ...
+
+    @abstractmethod
+    def depth(self, index: int) -> np.ndarray:
+        """(H, W) metres along Z, NaN where not measured, +Inf for the sky."""
+
+    def __iter__(self) -> Iterator[Frame]:
+        return map(self.frame, range(len(self)))

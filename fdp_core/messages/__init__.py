@@ -1,0 +1,1 @@
+"""Reading ROS messages by their fields, so that the same code serves rclpy and bags."""

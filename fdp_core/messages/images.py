@@ -1,0 +1,105 @@
+"""Image, CompressedImage and CameraInfo messages to arrays and cameras."""
+
+import io
+import re
+from types import SimpleNamespace
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+from rosbags.image import image_to_cvimage
+
+from fdp_core.camera import MAX_IMAGE_SIDE, Camera
+from fdp_core.errors import InputError, first_line
+
+# OpenCV's type names say nothing of colour; drivers that use them follow OpenCV's own order.
+_ALIASES = {
+    "8UC1": "mono8",
+    "8UC3": "bgr8",
+    "8UC4": "bgra8",
+    "16UC1": "mono16",
+    "uyvy": "yuv422",
+    "yuyv": "yuv422_yuy2",
+}
+_PACKED_YUV = {"yuv422": cv2.COLOR_YUV2RGB_UYVY, "yuv422_yuy2": cv2.COLOR_YUV2RGB_YUY2}
+_CHANNELS = {"mono": 1, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
+
+
+def stamp_seconds(header: Any) -> float:
+    return header.stamp.sec + header.stamp.nanosec * 1e-9
+
+
+def is_rectified_topic(topic: str) -> bool:
+    """By ROS's naming: image_rect and image_rect_color, but not `unrectified` or `direct`."""
+    return re.search(r"(?<![a-z])rect", topic.lower()) is not None
+
+
+def decode_image(message: Any) -> np.ndarray:
+    """An Image or a CompressedImage to (H, W, 3) uint8 RGB."""
+    data = np.frombuffer(message.data, np.uint8)
+    return _decode_raw(message, data) if hasattr(message, "encoding") else _decompress(data)
+
+
+def camera_from_info(info: Any, rectified: bool) -> Camera:
+    """The camera of the images as they are published, after any region of interest and binning."""
+    k, p = np.array(info.k, float).reshape(3, 3), np.array(info.p, float).reshape(3, 4)
+    roi, binning = info.roi, np.maximum([[info.binning_x], [info.binning_y]], 1)
+    for matrix in (k, p):
+        matrix[:2, 2] += (0.5 - roi.x_offset, 0.5 - roi.y_offset)
+        matrix[:2] /= binning
+        matrix[:2, 2] -= 0.5
+    width, height = (roi.width or info.width) // binning[0, 0], (roi.height or info.height) // binning[1, 0]
+    return Camera.from_calibration(
+        width, height, k.ravel(), p.ravel(), info.distortion_model, info.d, info.r, rectified
+    )
+
+
+def _decode_raw(message: Any, data: np.ndarray) -> np.ndarray:
+    encoding, width, height = _ALIASES.get(message.encoding, message.encoding), message.width, message.height
+    _check_size(width, height)
+    if match := re.fullmatch(r"(mono|rgba?|bgra?|bayer_(?:rggb|bggr|gbrg|grbg))(8|16)", encoding):
+        row_bytes = width * _CHANNELS.get(match[1], 1) * int(match[2]) // 8
+    elif encoding in _PACKED_YUV:
+        row_bytes = width * 2
+    else:
+        raise InputError(f"unsupported image encoding {message.encoding!r}")
+    if message.step < row_bytes:
+        raise InputError(f"image step {message.step} is too short for {width} pixels of {encoding}")
+    if data.size < message.step * height:
+        raise InputError(f"image data has {data.size} bytes, too short for {height} rows of {message.step}")
+    # rosbags-image ignores row padding.
+    rows = np.ascontiguousarray(data[: message.step * height].reshape(height, -1)[:, :row_bytes])
+    packed = SimpleNamespace(
+        encoding=encoding,
+        width=width,
+        height=height,
+        step=row_bytes,
+        is_bigendian=message.is_bigendian,
+        data=rows.ravel(),
+    )
+    try:
+        if encoding in _PACKED_YUV:
+            return cv2.cvtColor(rows.reshape(height, width, 2), _PACKED_YUV[encoding])
+        return image_to_cvimage(packed, "rgb8")  # type: ignore[arg-type]
+    except cv2.error:
+        raise InputError(f"a {width}x{height} image cannot be {encoding}") from None
+
+
+def _decompress(data: np.ndarray) -> np.ndarray:
+    # Pillow, since OpenCV pads a cut-off JPEG with grey, and allocates before the size can be checked.
+    try:
+        image = Image.open(io.BytesIO(data.tobytes()), formats=("JPEG", "PNG"))
+        _check_size(*image.size)
+        if image.mode.startswith("I"):
+            return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    except UnidentifiedImageError:
+        raise InputError("the compressed image is neither JPEG nor PNG") from None
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"the compressed image is damaged: {first_line(error)}") from None
+
+
+def _check_size(width: int, height: int) -> None:
+    if not (0 < width <= MAX_IMAGE_SIDE and 0 < height <= MAX_IMAGE_SIDE):
+        raise InputError(f"image size {width}x{height} is empty, or over the limit of {MAX_IMAGE_SIDE} pixels a side")
