@@ -1,0 +1,1 @@
+"""Label-free adaptation to one drive."""

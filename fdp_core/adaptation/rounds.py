@@ -1,0 +1,51 @@
+"""One drive's learning: a round fits the weights to recent frames, and a guard says whether they may go live."""
+
+import random
+from collections import deque
+
+import torch
+
+from fdp_core.adaptation.inner_loop import Learner, Parameters, take_steps
+from fdp_core.adaptation.tasks import FramePair, ParallaxTask, Sample
+
+_REPLAYED_SAMPLES = 24
+_GUARD_MEMORY = 0.7
+_MUST_WIN_BY = 0.05
+_START_OVER_AT = 1.25
+
+
+class DriveLearning:
+    def __init__(self, task: ParallaxTask) -> None:
+        self._task = task
+        self._samples: deque[Sample] = deque(maxlen=_REPLAYED_SAMPLES)
+        self._random = random.Random(0)
+        self._learner = Learner(task.base)
+        self._adapted_error = self._base_error = 0.0
+        self._live: Parameters | None = None
+        self.steps = 0
+
+    @torch.no_grad()
+    def run_round(self, pairs: list[FramePair], steps: int) -> Parameters | None:
+        """The weights to use from now on, or None for the model's own."""
+        fresh = [sample for pair in pairs if (sample := self._task.prepare(pair))]
+        if not fresh:
+            return self._live
+        # The newest frame is held out, to judge the result.
+        *fitted, held_out = fresh
+        self._samples.extend(fitted)
+        if self._samples:
+            replayed = self._random.choices(self._samples, k=steps)
+            self._learner = take_steps(self._learner, self._task, [*replayed[1:], self._samples[-1]][:steps])
+            self.steps += steps
+            self._judge(held_out)
+        self._samples.append(held_out)
+        return self._live
+
+    def _judge(self, held_out: Sample) -> None:
+        adapted, base = self._task.errors(self._learner.parameters, held_out)
+        self._adapted_error = _GUARD_MEMORY * self._adapted_error + adapted
+        self._base_error = _GUARD_MEMORY * self._base_error + base
+        winning = self._adapted_error < (1 - _MUST_WIN_BY) * self._base_error
+        self._live = self._learner.parameters if winning else None
+        if not self._adapted_error < _START_OVER_AT * self._base_error:  # NaN too
+            self._learner, self._adapted_error = Learner(self._task.base), self._base_error

@@ -1,0 +1,20 @@
+"""The `fdp` command. Each subcommand imports torch only once its arguments have passed."""
+
+import tyro
+
+from fdp_core.cli.evaluate import Evaluate
+from fdp_core.cli.predict import Predict
+from fdp_core.cli.train import Train
+from fdp_core.program import program
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with program("fdp"):
+        command = tyro.extras.subcommand_cli_from_dict(
+            {"predict": Predict, "eval": Evaluate, "train": Train},
+            prog="fdp",
+            description="Future depth from one camera.",
+            args=arguments,
+            config=(tyro.conf.OmitArgPrefixes,),
+        )
+        command.run()

@@ -1,0 +1,3 @@
+from fdp_core.cli import main
+
+main()

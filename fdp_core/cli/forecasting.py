@@ -1,0 +1,23 @@
+"""The options that `predict` and `eval` share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from fdp_core.drives import DriveOptions
+from fdp_core.horizons import DEFAULT_HORIZONS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecasting:
+    horizons: tuple[float, ...] = DEFAULT_HORIZONS
+    """Seconds ahead, up to 2. Horizon 0 is the present."""
+    model: Path | None = None
+    """A model file, instead of the shipped one."""
+    adapt: Literal["on", "off"] = "on"
+    """Adapt to each drive, without labels."""
+    odometry: Literal["on", "off"] = "on"
+    """With `off`, motion is estimated from the images even if the drive has odometry."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    drive: DriveOptions = field(default_factory=DriveOptions)

@@ -1,0 +1,38 @@
+"""`fdp predict`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+from fdp_core.cli.forecasting import Forecasting
+from fdp_core.drives import open_drive
+from fdp_core.files import require_unused
+from fdp_core.forecast_folder import ForecastFolder
+from fdp_core.horizons import check_horizons
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predict(Forecasting):
+    """Forecast depth for every frame of a drive, as 16-bit PNGs."""
+
+    input: Positional[Path]
+    """A drive folder, a bag, or `synthetic`."""
+    out: Path
+    """A new or empty folder."""
+
+    def run(self) -> None:
+        horizons = check_horizons(self.horizons)
+        drive = open_drive(self.input, self.drive)
+        require_unused(self.out)
+
+        from fdp_core.forecaster import Forecaster
+        from fdp_core.offline import forecast_drive
+
+        forecaster = Forecaster(drive.camera, horizons, self.model, self.device, self.adapt)
+        folder, count = ForecastFolder(self.out), 0
+        for frame, forecast in forecast_drive(forecaster, drive, self.odometry == "on"):
+            for horizon, depth_m in forecast.depth.items():
+                folder.write(frame.name, horizon, depth_m, forecast.camera)
+            count += 1
+        print(f"Wrote {count} frames at {len(horizons)} horizons to {self.out}, on {forecaster.device}.")

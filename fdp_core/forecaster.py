@@ -1,0 +1,128 @@
+"""Camera frames in, future depth out. The node, the command line and evaluation all run this."""
+
+import math
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Literal
+
+import cv2
+import numpy as np
+import torch
+
+from fdp_core.adaptation.adapter import Adapter
+from fdp_core.camera import Camera, Resampler
+from fdp_core.devices import choose_device, fastest_dtype
+from fdp_core.errors import InputError, StaleFrameError
+from fdp_core.forecasting.forecast import Forecast
+from fdp_core.forecasting.stage import ForecastStage
+from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
+from fdp_core.networks.default import view_geometry
+from fdp_core.networks.inference import InferenceNetwork
+from fdp_core.poses import is_rigid
+from fdp_core.weights import Model, load_model
+
+_MAX_LATENESS_S = 0.45  # a frame further back than this is a clock that jumped
+_MAX_GAP_S = 2.5
+
+
+class Forecaster:
+    """Forecasts depth for one camera, frame by frame, and adapts to the drive.
+
+    Adaptation runs on a thread of its own, and its weights are due at a set time of the drive. By default `step` waits
+    for weights that are overdue, which makes runs repeatable. With `realtime=True` it never waits.
+    """
+
+    def __init__(
+        self,
+        camera: Camera,
+        horizons: Iterable[float] = DEFAULT_HORIZONS,
+        model: str | Path | Model | None = None,
+        device: str = "auto",
+        adapt: Literal["on", "off"] = "on",
+        realtime: bool = False,
+    ) -> None:
+        if adapt not in ("on", "off"):
+            raise InputError(f"adapt must be 'on' or 'off', not {adapt!r}")
+        self.horizons = check_horizons(horizons)
+        self.device = choose_device(device)
+        self.dtype = fastest_dtype(self.device)
+        model = model if isinstance(model, Model) else load_model(model)
+        self._settings = model.network.settings
+        self._network = InferenceNetwork(model.network, self.device, self.dtype)
+        self.adapter = Adapter(model, self._network, realtime, enabled=adapt == "on")
+        self._stamp: float | None = None
+        self._stale_stamp: float | None = None
+        self.set_camera(camera)
+
+    def set_camera(self, camera: Camera) -> None:
+        """Follows a change of resolution or calibration. What was adapted stays."""
+        self.camera = camera
+        self._resample = Resampler(camera, *self._settings.input_size(camera))
+        self._geometry = view_geometry([self._resample.view]).to(self.device)
+        self._clear_history()
+
+    def reset(self) -> None:
+        """Starts a new drive, from the model's own weights."""
+        self.adapter.reset()
+        self._clear_history()
+
+    def close(self) -> None:
+        """Ends the adaptation thread, which otherwise ends with the forecaster."""
+        self.adapter.close()
+
+    @torch.no_grad()
+    def step(
+        self,
+        rgb: np.ndarray,
+        stamp: float,
+        pose: np.ndarray | None = None,
+        *,
+        speed: float | None = None,
+        images_for: Collection[float] | None = None,
+    ) -> Forecast:
+        """Takes an (H, W, 3) uint8 frame and its time in seconds.
+
+        `pose` is the 4x4 optical frame in odom. Without it motion comes from the images, scaled by `speed` in m/s if
+        given. `images_for` limits the horizons that get a depth image. A late or repeated frame raises
+        `StaleFrameError`, and changes nothing.
+        """
+        pose = None if pose is None else np.asarray(pose, np.float64)
+        self._check(rgb, stamp, pose, speed)
+        self._follow_clock(stamp)
+        self.adapter.swap_in_due_weights(stamp)
+        image = self._resample(np.ascontiguousarray(rgb))
+        features, log_depth, log_error = self._network(image, self._geometry)
+        drawn = [horizon for horizon in self.horizons if images_for is None or horizon in images_for]
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        forecast = self._stage.step(stamp, grey, log_depth, log_error, pose, speed, self.horizons, drawn)
+        self.adapter.observe(features, self._geometry, forecast, self._stage.history)
+        return forecast
+
+    def _check(self, rgb: np.ndarray, stamp: float, pose: np.ndarray | None, speed: float | None) -> None:
+        shape = (self.camera.height, self.camera.width, 3)
+        if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.shape != shape:
+            found = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
+            raise InputError(f"the frame must be a uint8 array of shape {shape}, as calibrated, not {found}")
+        if not math.isfinite(stamp):
+            raise InputError(f"the stamp must be a time in seconds, not {stamp}")
+        if pose is not None and not is_rigid(pose):
+            raise InputError("the pose must be a finite, rigid 4x4 transform")
+        if speed is not None and not math.isfinite(speed):
+            raise InputError(f"the speed must be finite, not {speed}")
+
+    def _follow_clock(self, stamp: float) -> None:
+        if self._stamp is not None and stamp <= self._stamp:
+            # One old frame is late. A second that follows on from it means that time has started again.
+            restarted = self._stale_stamp is not None and self._stale_stamp < stamp < self._stamp
+            if self._stamp - stamp <= _MAX_LATENESS_S and not restarted:
+                self._stale_stamp = stamp
+                raise StaleFrameError(f"a frame stamped {stamp:.3f} s is no newer than the one at {self._stamp:.3f} s")
+            self._clear_history()
+        elif self._stamp is not None and stamp - self._stamp > _MAX_GAP_S:
+            self._clear_history()
+        self._stamp, self._stale_stamp = stamp, None
+
+    def _clear_history(self) -> None:
+        self._stage = ForecastStage(self._resample.view, self._settings.max_depth_m, self.device)
+        self._stamp = self._stale_stamp = None
+        self.adapter.restart_clock()

@@ -1,0 +1,1 @@
+"""From present depth and motion to future depth and clouds."""

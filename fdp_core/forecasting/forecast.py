@@ -1,0 +1,54 @@
+"""What the forecaster returns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch import Tensor
+
+from fdp_core.camera import Camera
+
+_MAX_RELATIVE_DOUBT = 0.5
+_REACH_MARGIN_M = 3.0
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    """What one frame shows, on every second pixel of the forecast's grid."""
+
+    points: Tensor  # (3, h, w) in the optical frame
+    relative_doubt: Tensor  # (h, w)
+    road: Tensor  # (h, w) bool
+    pace: Tensor  # (h, w): each point's speed as a share of the vehicle's
+    max_depth_m: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Images are (H, W) float32 on the grid of `camera`, and every dictionary is keyed by the horizon in seconds."""
+
+    stamp: float
+    camera: Camera
+    depth: dict[float, np.ndarray]  # metres along Z of the future camera; +Inf beyond range
+    uncertainty: dict[float, np.ndarray]  # metres: half the width of a nominal 90% interval
+    motion: dict[float, np.ndarray]  # 4x4: the future camera's pose in the present one's frame
+    motion_source: str  # odometry, speed, images, or none
+    surfaces: Surfaces = field(repr=False)
+
+    def points(self, horizon_s: float) -> np.ndarray:
+        """Where the confident points will be, in the present camera's frame: (N, 3) float32."""
+        return self._cloud(horizon_s, with_road=True)
+
+    def obstacles(self, horizon_s: float) -> np.ndarray:
+        """The same without the road."""
+        return self._cloud(horizon_s, with_road=False)
+
+    def _cloud(self, horizon_s: float, with_road: bool) -> np.ndarray:
+        surfaces, travel = self.surfaces, self.motion[horizon_s][:3, 3]
+        depth_m = surfaces.points[2]
+        # Doubt is no reason to drop what the vehicle is about to reach.
+        within_reach = depth_m < float(np.linalg.norm(travel)) + _REACH_MARGIN_M
+        kept = ((surfaces.relative_doubt < _MAX_RELATIVE_DOUBT) | within_reach) & (depth_m <= surfaces.max_depth_m)
+        if not with_road:
+            kept &= ~surfaces.road
+        moved = surfaces.points + surfaces.pace * depth_m.new_tensor(travel).view(3, 1, 1)
+        return moved.permute(1, 2, 0).cpu().numpy()[kept.cpu().numpy()]

@@ -1,0 +1,29 @@
+"""Horizons: how far ahead a forecast looks, in seconds."""
+
+from collections.abc import Iterable
+
+from fdp_core.errors import InputError
+
+DEFAULT_HORIZONS = (0.0, 0.1, 0.3, 1.0)
+MAX_HORIZON_S = 2.0
+MAX_HORIZONS = 32
+
+
+def check_horizons(horizons: Iterable[float]) -> tuple[float, ...]:
+    try:
+        seconds = tuple(float(horizon) for horizon in horizons)
+    except (TypeError, ValueError):
+        raise InputError(f"horizons must be a list of seconds, not {horizons!r}") from None
+    if not 1 <= len(seconds) <= MAX_HORIZONS:
+        raise InputError(f"horizons must hold 1 to {MAX_HORIZONS} values, not {len(seconds)}")
+    for horizon in seconds:
+        if not 0 <= horizon <= MAX_HORIZON_S:
+            raise InputError(f"horizons must be 0 to {MAX_HORIZON_S:g} s, not {horizon:g}")
+    if len(set(map(horizon_name, seconds))) < len(seconds):
+        raise InputError(f"horizons must differ by a millisecond or more: {list(seconds)}")
+    return seconds
+
+
+def horizon_name(horizon_s: float) -> str:
+    """As in folders, topics and frames: 300ms."""
+    return f"{round(horizon_s * 1000)}ms"

@@ -1,0 +1,118 @@
+"""The default network: present depth with an uncertainty from one frame, and a reconstruction branch."""
+
+import math
+
+import timm
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fdp_core.camera import Camera
+from fdp_core.settings import Settings
+
+# The network predicts depth as if the focal length were this. Both of its cues, the size of things and the row
+# where they touch the road, scale with the focal length, so true metres follow by one multiplication.
+REFERENCE_FOCAL_PX = 240.0
+_TYPICAL_DEPTH_M = 15.0
+_SIZE_STEP = 16
+
+
+class NetworkSettings(Settings):
+    encoder: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    widths: tuple[int, int, int, int] = (24, 40, 64, 96)  # of the decoder at strides 4, 8, 16 and 32
+    pixel_budget: int = Field(416 * 128, ge=64 * 64, le=2048 * 1024)
+    max_focal_px: float = Field(400.0, gt=0)
+    max_depth_m: float = Field(80.0, gt=0)
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+
+    def input_size(self, camera: Camera) -> tuple[int, int]:
+        """Width and height that hold the whole image within the budget, at a focal length known from training."""
+        span_x, span_y = camera.width / camera.fx, camera.height / camera.fy
+        focal = min(math.sqrt(self.pixel_budget / (span_x * span_y)), self.max_focal_px)
+        rows = self.pixel_budget // _SIZE_STEP**2
+        height = min(max(2, round(focal * span_y / _SIZE_STEP)), rows // 2)
+        width = max(2, min(round(height * span_x / span_y), rows // height))
+        return width * _SIZE_STEP, height * _SIZE_STEP
+
+
+def view_geometry(views: list[Camera]) -> Tensor:
+    """What the decoder needs to know of each image's camera: (B, 2) of focal length and principal row, in pixels."""
+    return torch.tensor([[view.focal, view.cy] for view in views])
+
+
+def _conv(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True))
+
+
+def _double(features: Tensor, like: Tensor) -> Tensor:
+    doubled = functional.interpolate(features, scale_factor=2.0, mode="bilinear")
+    return doubled[..., : like.shape[-2], : like.shape[-1]]
+
+
+class DepthDecoder(nn.Module):
+    """Has no normalisation layers, so a frame gives the same result alone, in a batch and while adapting."""
+
+    def __init__(self, channels: list[int], widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.lateral = nn.ModuleList(nn.Conv2d(count, width, 1) for count, width in zip(channels, widths, strict=True))
+        self.rows = nn.ModuleList(nn.Conv2d(3, width, 1) for width in widths)
+        self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in range(3))
+        self.mix = nn.ModuleList(_conv(width, width) for width in widths)
+        self.context = nn.Sequential(nn.Conv2d(widths[3], widths[3], 1), nn.ReLU(), nn.Conv2d(widths[3], widths[3], 1))
+        self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
+        self.log_scale = nn.Parameter(torch.zeros(()))  # lets adaptation correct the metres in a few steps
+
+    def forward(self, features: list[Tensor], geometry: Tensor) -> tuple[Tensor, Tensor]:
+        """Log depth in metres, and the log of its expected absolute error: (B, 1, H / 2, W / 2) each."""
+        state = None
+        for level in (3, 2, 1, 0):
+            merged = self.lateral[level](features[level]) + self.rows[level](
+                self._row_code(features[level], geometry, level)
+            )
+            if state is None:
+                merged = merged + self.context(merged.relu().mean((2, 3), keepdim=True))
+            else:
+                merged = merged + _double(self.narrow[level](state), merged)
+            state = merged + self.mix[level](merged.relu())
+        assert state is not None
+        # In half precision, log depth would come in steps of up to 1%.
+        with torch.autocast(state.device.type, enabled=False):
+            output = functional.pixel_shuffle(self.head(state.relu().float()), 2)
+        offset = torch.log(geometry[:, 0] * (_TYPICAL_DEPTH_M / REFERENCE_FOCAL_PX)).view(-1, 1, 1, 1)
+        return output[:, :1] + offset + self.log_scale, output[:, 1:] - 2.0
+
+    @staticmethod
+    def _row_code(features: Tensor, geometry: Tensor, level: int) -> Tensor:
+        """(B, 3, H, 1): how far each row lies below the principal point, and the log depth of a road there."""
+        stride = 4 << level
+        rows = (torch.arange(features.shape[-2], device=features.device) + 0.5) * stride - 0.5
+        below = (rows - geometry[:, 1:]) / 64
+        code = torch.stack([below.clamp(-2, 3), torch.tanh(4 * below), -torch.log(below.clamp(min=0.08) * 2.4)], 1)
+        return code[..., None].to(features.dtype)
+
+
+class DefaultNetwork(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, settings: NetworkSettings, pretrained: bool = False) -> None:
+        super().__init__()
+        self.settings = settings
+        self.encoder = timm.create_model(
+            settings.encoder, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
+        )
+        channels = self.encoder.feature_info.channels()  # type: ignore[union-attr, operator]
+        self.decoder = DepthDecoder(channels, settings.widths)
+        self.reconstruction = nn.Sequential(_conv(channels[1], 32), nn.Conv2d(32, 3 * 4**2, 1), nn.PixelShuffle(4))
+        self.register_buffer("mean", 255 * torch.tensor(settings.mean).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(settings.std).view(1, 3, 1, 1), persistent=False)
+
+    def normalise(self, rgb: Tensor) -> Tensor:
+        """(B, H, W, 3) uint8 to (B, 3, H, W) float, channels-last."""
+        return (rgb.permute(0, 3, 1, 2) - self.mean) / self.std
+
+    def reconstruct(self, features: list[Tensor]) -> Tensor:
+        """The auxiliary branch: the normalised frame at half size, (B, 3, H / 2, W / 2)."""
+        return self.reconstruction(features[1])

@@ -1,0 +1,1 @@
+"""Recipes, samples, losses and the training loop."""

@@ -1,0 +1,87 @@
+"""Messages and bags for tests, made with rosbags."""
+
+import cv2
+import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from fdp_core.poses import base_from_mounted_camera, invert, pose_to_quaternion
+
+STORE = get_typestore(Stores.ROS2_JAZZY)
+MOUNT = (1.5, 0.2, 1.6, 0.0, 0.1, 0.0)
+
+
+def make(kind, *fields):
+    return STORE.types[kind.replace("/", "/msg/")](*fields)
+
+
+def header(stamp, frame):
+    return make("std_msgs/Header", make("builtin_interfaces/Time", *divmod(round(stamp * 1e9), 10**9)), frame)
+
+
+def placed(kind, position_kind, pose):
+    position, quaternion = pose_to_quaternion(pose)
+    return make(kind, make(position_kind, *position), make("geometry_msgs/Quaternion", *quaternion))
+
+
+def odometry(stamp, pose):
+    still = make("geometry_msgs/Vector3", 0.0, 0.0, 0.0)
+    pose = make(
+        "geometry_msgs/PoseWithCovariance", placed("geometry_msgs/Pose", "geometry_msgs/Point", pose), np.zeros(36)
+    )
+    twist = make("geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", still, still), np.zeros(36))
+    return make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", pose, twist)
+
+
+def transforms(stamp, *links):
+    stamped = [
+        make(
+            "geometry_msgs/TransformStamped",
+            header(stamp, parent),
+            child,
+            placed("geometry_msgs/Transform", "geometry_msgs/Vector3", pose),
+        )
+        for parent, child, pose in links
+    ]
+    return make("tf2_msgs/TFMessage", stamped)
+
+
+def camera_info(stamp, camera):
+    matrices = np.zeros(5), camera.matrix.ravel(), np.eye(3).ravel(), camera.projection.ravel()
+    whole = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+    return make(
+        "sensor_msgs/CameraInfo",
+        header(stamp, "optical"),
+        camera.height,
+        camera.width,
+        "plumb_bob",
+        *matrices,
+        0,
+        0,
+        whole,
+    )
+
+
+def write_bag(path, frames, storage="MCAP", cameras=("/front/image_raw",), omit=(), start_s=100.0):
+    mount = base_from_mounted_camera(MOUNT)
+    with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
+        connections = {}
+
+        def write(topic, index, message):
+            if topic not in omit:
+                if topic not in connections:
+                    connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=STORE)
+                writer.write(connections[topic], 10**8 * (index + 1), STORE.serialize_cdr(message, message.__msgtype__))
+
+        write("/tf_static", 0, transforms(0, ("base_link", "optical", mount)))
+        for index, frame in enumerate(frames):
+            stamp, (height, width) = start_s + frame.stamp, frame.rgb.shape[:2]
+            for topic in cameras:
+                if topic.endswith("/compressed"):
+                    fields = "CompressedImage", "png", cv2.imencode(".png", frame.rgb[..., ::-1])[1].ravel()
+                else:
+                    fields = "Image", height, width, "rgb8", 0, 3 * width, frame.rgb.ravel()
+                write(topic, index, make(f"sensor_msgs/{fields[0]}", header(stamp, "optical"), *fields[1:]))
+            write("/front/camera_info", index, camera_info(stamp, frame.camera))
+            write("/odom", index, odometry(stamp, frame.pose @ invert(mount)))
+    return path

@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from fdp_core.drives.folder import FolderDrive, write_folder
+from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.weights import load_model
+from fdp_ros.local_dds import keep_dds_local
+
+# Before anything imports rclpy. Checking fields gives Humble's strictness on Jazzy.
+keep_dds_local()
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def street_folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("drives") / "street"
+    write_folder(SyntheticDrive(frames=24), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def street(street_folder):
+    return FolderDrive(street_folder)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    path = Path(os.environ.get("FDP_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not path.is_dir():
+        pytest.skip("no real drives here")
+    return path

@@ -1,0 +1,132 @@
+import numpy as np
+import pytest
+import torch
+
+from fdp_core import Camera, Forecaster, InputError, StaleFrameError
+from fdp_core.drives.scene import Scene, street, wall
+from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.evaluation.metrics import Truth
+from fdp_core.networks.inference import InferenceNetwork
+
+
+@pytest.fixture
+def forecaster(street, model):
+    return Forecaster(street.camera, (0, 0.3, 2), model, adapt="off")
+
+
+def test_the_first_frame_is_answered_densely(forecaster, street):
+    forecast = forecaster.step(street.frame(0).rgb, 0.0)
+    for image in (*forecast.depth.values(), *forecast.uncertainty.values()):
+        assert (image.dtype, image.shape) == (np.float32, (forecast.camera.height, forecast.camera.width))
+        assert (image > 0).all()
+    assert list(forecast.depth) == [0, 0.3, 2]
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        Camera(640, 200, 370, 370, 320, 95),
+        Camera(640, 480, 450, 450, 320, 240),
+        Camera(960, 540, 1100, 1100, 480, 270),
+        Camera.from_calibration(640, 360, [400, 0, 320, 0, 400, 180, 0, 0, 1], d=[-0.15, 0.03, 0, 0, 0]),
+    ],
+)
+def test_metres_stay_metres_on_another_camera(model, camera):
+    drive = SyntheticDrive(street(seed=1), camera)
+    depth_m = Forecaster(camera, (0,), model).step(drive.frame(0).rgb, 0.0).depth[0]
+    truth = Truth(drive.depth(0), camera)
+    assert np.nanmedian(truth.sample(depth_m) / truth.depth_m) == pytest.approx(1, abs=0.12)
+
+
+def test_the_shipped_model_keeps_a_wall_that_it_would_drive_through(model):
+    drive = SyntheticDrive(Scene((wall(13),), speed_mps=10), frames=6)
+    forecaster = Forecaster(drive.camera, (1,), model)
+    obstacles = [forecaster.step(frame.rgb, frame.stamp, frame.pose) for frame in drive][-1].obstacles(1)
+    ahead = obstacles[(np.abs(obstacles[:, 0]) < 1) & (obstacles[:, 1] > 0)]
+    assert len(ahead) > 300
+    assert np.median(ahead[:, 2]) == pytest.approx(8, rel=0.25)
+
+
+def test_a_late_or_repeated_frame_changes_nothing(forecaster, street):
+    def play(intruders):
+        forecaster.reset()
+        for frame in map(street.frame, range(4)):
+            for stamp in intruders if frame.index == 3 else ():
+                with pytest.raises(StaleFrameError):
+                    forecaster.step(frame.rgb, stamp)
+            forecast = forecaster.step(frame.rgb, frame.stamp, frame.pose)
+        return forecast.depth[0.3]
+
+    assert np.array_equal(play([0.2, 0.1]), play([]))
+
+
+@pytest.mark.parametrize("stamps", [(10.4, 10.5, 10.0), (10.4, 10.5, 20.0)])
+def test_no_motion_is_measured_across_a_clock_jump(forecaster, street, stamps):
+    forecasts = [forecaster.step(frame.rgb, stamp, frame.pose) for frame, stamp in zip(street, stamps, strict=False)]
+    assert [forecast.motion_source for forecast in forecasts] == ["none", "odometry", "none"]
+
+
+def test_output_resumes_after_a_small_jump_back(forecaster, street):
+    rgb = street.frame(0).rgb
+    forecaster.step(rgb, 10.3)
+    with pytest.raises(StaleFrameError):
+        forecaster.step(rgb, 10.0)
+    assert forecaster.step(rgb, 10.1).stamp == 10.1
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_blank_frames_give_no_motion_and_no_nan(forecaster, street, level):
+    blank = np.full_like(street.frame(0).rgb, level)
+    forecast = [forecaster.step(blank, 0.1 * index) for index in range(3)][-1]
+    assert forecast.motion_source == "none"
+    assert not np.isnan(forecast.depth[2]).any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"horizons": (2.5,)}, "0 to 2 s"),
+        ({"horizons": (float("nan"),)}, "0 to 2 s"),
+        ({"horizons": ()}, "1 to 32"),
+        ({"horizons": (0.1, 0.1)}, "differ"),
+        ({"model": "absent.safetensors"}, "absent.safetensors does not exist"),
+        ({"device": "cuda:99"}, "CUDA devices"),
+        ({"adapt": "yes"}, "'on' or 'off'"),
+    ],
+)
+def test_bad_settings_name_the_cause(street, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        Forecaster(street.camera, **settings)
+
+
+def test_bad_frames_name_the_cause(forecaster, street):
+    rgb = street.frame(0).rgb
+    for arguments, cause in [
+        ((rgb[1:], 0), "shape"),
+        ((rgb / 255, 0), "uint8"),
+        ((rgb, np.nan), "stamp"),
+        ((rgb, 0, 2 * np.eye(4)), "rigid"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            forecaster.step(*arguments)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.02)])
+def test_the_tuned_network_agrees_with_the_plain_one(model, street, dtype, tolerance):
+    rgb, geometry, network = street.frame(0).rgb[64:192, :416].copy(), torch.tensor([[370.0, 30.0]]), model.network
+    with torch.no_grad():
+        plain = network.decoder(network.encoder(network.normalise(torch.from_numpy(rgb)[None])), geometry)[0][0, 0]
+        tuned = InferenceNetwork(network, torch.device("cpu"), dtype)(rgb, geometry)[1]
+    assert (tuned - plain).abs().mean() < tolerance
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_cuda_agrees_with_the_cpu(model, street):
+    results = []
+    for device in ("cpu", "cuda"):
+        forecaster = Forecaster(street.camera, model=model, device=device)
+        forecast = [forecaster.step(frame.rgb, frame.stamp, frame.pose) for frame in street][-1]
+        assert forecaster.adapter.steps > 0
+        assert len(forecast.obstacles(0.3)) > 0
+        results.append(np.minimum(forecast.depth[0.3], 80))
+    assert np.median(np.abs(results[1] / results[0] - 1)) < 0.02

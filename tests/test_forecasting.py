@@ -1,0 +1,108 @@
+"""The forecast stage on exact depth, so that its errors are its own."""
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from fdp_core import Camera
+from fdp_core.drives.scene import Box, Scene, car, street, wall
+from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.evaluation.metrics import Truth
+from fdp_core.forecasting.projection import CONTACT_DEPTH_M
+from fdp_core.forecasting.stage import ForecastStage
+
+CAMERA = Camera(416, 128, 240, 240, 207.5, 59.5)
+HORIZONS = (0.0, 0.3, 1.0)
+
+
+def forecast(scene, frames=6, odometry=lambda frame: frame.pose, speed=None, log_error=-3.0):
+    drive, half = SyntheticDrive(scene, CAMERA, frames), SyntheticDrive(scene, CAMERA.resized(208, 64), frames)
+    stage = ForecastStage(CAMERA, 80.0, torch.device("cpu"))
+    for frame in drive:
+        log_depth = torch.from_numpy(half.depth(frame.index)).log()
+        grey, error = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY), torch.full_like(log_depth, log_error)
+        result = stage.step(frame.stamp, grey, log_depth, error, odometry(frame), speed, HORIZONS, HORIZONS)
+    return result
+
+
+def in_lane(points):
+    return points[(np.abs(points[:, 0]) < 0.8) & (points[:, 1] > 0)]
+
+
+def test_a_wall_comes_nearer_by_the_distance_driven():
+    result = forecast(Scene((wall(30),), speed_mps=10))
+    assert [result.depth[horizon][60, 208] for horizon in HORIZONS] == pytest.approx([25, 22, 15], rel=0.01)
+    assert result.motion[1.0][:3, 3] == pytest.approx([0, 0, 10], abs=1e-6)
+    assert result.depth[0.3][120, 208] == pytest.approx(1.65 * 240 / 60.5, rel=0.03)
+    assert result.depth[0.3][0, 208] == np.inf
+
+
+@pytest.mark.parametrize("log_error", [-3.0, 0.0])
+def test_a_wall_that_would_be_passed_is_not_lost_however_doubtful(log_error):
+    result = forecast(Scene((wall(13),), speed_mps=10), log_error=log_error)
+    assert len(in_lane(result.obstacles(1.0))) > 300
+    assert in_lane(result.obstacles(1.0))[:, 2] == pytest.approx(8, rel=0.01)
+    assert result.depth[1.0][40:80, 150:260] == pytest.approx(CONTACT_DEPTH_M)
+
+
+def test_a_low_box_and_a_pole_beside_the_path_stay_in_the_cloud():
+    boxes = (Box(13.25, 0, (0.5, 1, 0.6)), Box(14.1, -2, (0.2, 0.2, 3)))
+    obstacles = forecast(Scene(boxes, speed_mps=10)).obstacles(1.0)
+    assert in_lane(obstacles)[:, 2].min() == pytest.approx(8, rel=0.01)
+    assert np.median(obstacles[obstacles[:, 0] > 1.5][:, 2]) == pytest.approx(9, rel=0.02)
+
+
+def test_nothing_shows_through_a_wall_that_has_come_close():
+    assert forecast(Scene((wall(17),), speed_mps=10)).depth[1.0] == pytest.approx(2, rel=0.05)
+
+
+def behind_a_car(lead_mps):
+    """15 m behind it at the start, and at 10 m/s."""
+    return forecast(Scene(tuple(car(17.1, 0, (0.2, 0.4, 0.8), along_mps=lead_mps)), speed_mps=10))
+
+
+def test_a_lead_car_that_holds_its_distance_is_no_collision():
+    result = behind_a_car(10)
+    assert result.depth[1.0][75, 208] == pytest.approx(15, rel=0.1)
+    assert np.percentile(in_lane(result.obstacles(1.0))[:, 2], 10) == pytest.approx(25, rel=0.1)
+
+
+@pytest.mark.parametrize("lead_mps", [0, 2, 5, 7])
+def test_a_slower_car_is_never_forecast_farther_than_it_will_be(lead_mps):
+    now_m = 10 + 0.5 * lead_mps
+    assert 0.99 * now_m < np.median(in_lane(behind_a_car(lead_mps).obstacles(1.0))[:, 2]) < 1.03 * (now_m + lead_mps)
+
+
+@pytest.mark.parametrize("pitch", [0, 0.1, -0.05])
+def test_an_empty_road_has_points_and_no_obstacles(pitch):
+    result = forecast(Scene(camera_pitch=pitch), frames=2)
+    assert len(result.points(0.3)) > 3000
+    assert len(result.obstacles(0.3)) == 0
+
+
+@pytest.mark.parametrize("source", ["odometry", "speed", "images"])
+def test_a_street_forecast_is_far_better_than_a_copy(source):
+    scene = street(seed=3, duration_s=3)
+    result = forecast(
+        scene,
+        odometry=lambda frame: frame.pose if source == "odometry" else None,
+        speed=scene.speed_mps if source == "speed" else None,
+    )
+    assert result.motion_source == source
+    assert result.motion[0.3][2, 3] == pytest.approx(0.3 * scene.speed_mps, rel=0.05)
+    truth = Truth(SyntheticDrive(scene, CAMERA).depth(8), CAMERA)
+    assert truth.abs_rel(result.depth[0.3]) < 0.6 * truth.abs_rel(result.depth[0.0])
+    assert np.median(result.uncertainty[1.0]) > np.median(result.uncertainty[0.0])
+
+
+def test_a_jump_in_odometry_is_not_taken_for_speed():
+    def jumping(frame):
+        pose = frame.pose.copy()
+        pose[1, 3] += 3 * (frame.index == 5)
+        return pose
+
+    scene = street(seed=3, duration_s=3)
+    result = forecast(scene, odometry=jumping)
+    assert result.motion_source == "images"
+    assert np.linalg.norm(result.motion[1.0][:3, 3]) == pytest.approx(scene.speed_mps, rel=0.1)
