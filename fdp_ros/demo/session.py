@@ -1,0 +1,119 @@
+"""Playing a drive to a node of our own, and keeping what comes back."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import CameraInfo, Image
+
+from fdp_core.camera import Camera
+from fdp_core.drives import Drive, Frame
+from fdp_core.errors import InputError
+from fdp_core.forecast_folder import ForecastFolder
+from fdp_core.horizons import DEFAULT_HORIZONS, horizon_name
+from fdp_core.messages.images import camera_from_info
+from fdp_ros.messages import depth_from_message, time_message
+from fdp_ros.replay import Player
+
+_START_TIMEOUT_S = 180.0
+
+
+@dataclass
+class Exchange:
+    """One frame sent, and when each horizon's depth came back, on the monotonic clock."""
+
+    index: int
+    name: str
+    sent: float
+    received: dict[float, float] = field(default_factory=dict)
+
+    @property
+    def complete(self) -> bool:
+        return len(self.received) == len(DEFAULT_HORIZONS)
+
+
+@dataclass
+class Session:
+    exchanges: list[Exchange] = field(default_factory=list)
+    diagnostics: dict[str, str] = field(default_factory=dict)
+
+
+class _Listener:
+    def __init__(self, node: Node, forecasts: ForecastFolder) -> None:
+        self.session = Session()
+        self._forecasts = forecasts
+        self._by_stamp: dict[tuple[int, int], Exchange] = {}
+        self._camera: Camera | None = None
+        self._unwritten: list[tuple[str, float, Image]] = []
+        for horizon in DEFAULT_HORIZONS:
+            node.create_subscription(
+                Image, f"future_depth/in_{horizon_name(horizon)}/depth", partial(self._on_depth, horizon), 20
+            )
+        node.create_subscription(CameraInfo, "future_depth/in_0ms/camera_info", self._on_info, 20)
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 5)
+
+    def on_frame(self, frame: Frame) -> None:
+        stamp = time_message(frame.stamp or 0.0)
+        exchange = Exchange(frame.index, frame.name, time.monotonic())
+        self.session.exchanges.append(exchange)
+        self._by_stamp[stamp.sec, stamp.nanosec] = exchange
+
+    def write(self) -> None:
+        while self._camera is not None and self._unwritten:
+            name, horizon, message = self._unwritten.pop()
+            self._forecasts.write(name, horizon, depth_from_message(message), self._camera)
+
+    def _on_depth(self, horizon: float, message: Image) -> None:
+        if exchange := self._by_stamp.get((message.header.stamp.sec, message.header.stamp.nanosec)):
+            exchange.received[horizon] = time.monotonic()
+            self._unwritten.append((exchange.name, horizon, message))
+            if exchange.complete:  # not sooner, or writing would count as the node's latency
+                self.write()
+
+    def _on_info(self, message: CameraInfo) -> None:
+        self._camera = camera_from_info(message, rectified=True)
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        for status in message.status:
+            self.session.diagnostics |= {entry.key: entry.value for entry in status.values}
+
+
+def play_to_node(drive: Drive, forecasts: ForecastFolder) -> Session:
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node, executor = Node("replay"), SingleThreadedExecutor()
+    executor.add_node(node)
+    player, listener = Player(node), _Listener(node, forecasts)
+    process = subprocess.Popen([sys.executable, "-m", "fdp_ros.node", "--ros-args", "-p", "use_sim_time:=true"])
+
+    def spin_until(done: Callable[[], bool], timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
+        while not done() and time.monotonic() < deadline and process.poll() is None:
+            executor.spin_once(0.05)
+        if process.poll() is not None:
+            raise InputError(f"the node ended with status {process.returncode}")
+        return done()
+
+    try:
+        # Diagnostics with values come only from an active node, and show that its messages reach us.
+        if not spin_until(lambda: player.has_listener and bool(listener.session.diagnostics), _START_TIMEOUT_S):
+            raise InputError(f"the node did not come up within {_START_TIMEOUT_S:g} s")
+        print(f"Playing {len(drive)} frames of {drive.name}.", flush=True)
+        player.play(drive, executor, on_frame=listener.on_frame)
+        spin_until(lambda: listener.session.exchanges[-1].complete, 2.0)
+        listener.write()
+    finally:
+        process.terminate()
+        process.wait()
+        node.destroy_node()
+        rclpy.shutdown()
+    if not any(exchange.complete for exchange in listener.session.exchanges):
+        raise InputError("the node published no forecast: its messages above say why")
+    return listener.session

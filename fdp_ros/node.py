@@ -1,0 +1,199 @@
+"""The `future_depth` lifecycle node."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from std_msgs.msg import Header
+from std_srvs.srv import SetBool, Trigger
+
+from fdp_core.camera import Camera
+from fdp_core.errors import InputError, first_line
+from fdp_core.forecaster import Forecaster
+from fdp_ros.inputs import Inputs, is_rectified
+from fdp_ros.outputs import Outputs
+from fdp_ros.parameters import DeclaredParameters, NodeParameters
+from fdp_ros.running import ros_program
+from fdp_ros.status import Status
+from fdp_ros.worker import Worker
+
+_WARM_UP_CAMERA = Camera(640, 200, 370.0, 370.0, 320.0, 100.0)
+
+
+class FutureDepthNode(LifecycleNode):
+    """Configuring loads the model and advertises the outputs. Activating subscribes, and starts the worker."""
+
+    def __init__(self, **node_options: Any) -> None:
+        super().__init__("future_depth", **node_options)
+        self._declared = DeclaredParameters(self, NodeParameters)
+        self.settings = self._declared.read()
+        self._status = Status(self.get_logger())
+        self._failure = ""
+        self._lock = threading.Lock()
+        self._file_camera: Camera | None = None
+        self._configured: tuple[Forecaster, Outputs] | None = None
+        self._active: tuple[Inputs, Worker] | None = None
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self.create_service(Trigger, "~/reset", self._on_reset)
+        self.create_service(SetBool, "~/set_adaptation", self._on_set_adaptation)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        # On the steady clock: a simulated one that stops must not silence the diagnostics.
+        self.create_timer(0.5, self._publish_diagnostics, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def start(self) -> None:
+        """Configures and activates, as a lifecycle manager would."""
+        for transition in (self.trigger_configure, self.trigger_activate):
+            if transition() != TransitionCallbackReturn.SUCCESS:
+                raise InputError(self._failure)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._configure)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._activate)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._deactivate)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._release)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._attempt(self._release)
+
+    def destroy_node(self) -> None:
+        self._release()
+        super().destroy_node()
+
+    def _attempt(self, transition: Callable[[], None]) -> TransitionCallbackReturn:
+        try:
+            transition()
+        except Exception as error:  # rclpy would swallow the cause
+            self._failure = (
+                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
+            )
+            if self.executor is not None:  # otherwise `start` raises it
+                self.get_logger().error(self._failure)
+            return TransitionCallbackReturn.FAILURE
+        self._failure = ""
+        return TransitionCallbackReturn.SUCCESS
+
+    def _configure(self) -> None:
+        settings = self.settings = self._declared.read()
+        rectified = is_rectified(self, settings)
+        self._file_camera = (
+            Camera.from_yaml(settings.calibration_file, rectified) if settings.calibration_file else None
+        )
+        camera = self._file_camera or _WARM_UP_CAMERA
+        forecaster = Forecaster(
+            camera,
+            settings.horizons,
+            settings.model or None,
+            settings.device,
+            "on" if settings.adapt else "off",
+            realtime=True,
+        )
+        for stamp in (0.0, 0.1):  # the first calls are many times slower
+            forecaster.step(np.zeros((camera.height, camera.width, 3), np.uint8), stamp)
+        forecaster.reset()
+        self._configured = forecaster, Outputs(self, forecaster.horizons)
+        self.get_logger().info(
+            f"forecasting {list(forecaster.horizons)} s ahead on {forecaster.device} in {forecaster.dtype}; "
+            f"taking {self.resolve_topic_name('image')} as {'rectified' if rectified else 'raw'}"
+        )
+
+    def _activate(self) -> None:
+        assert self._configured is not None
+        forecaster, outputs = self._configured
+        inputs = Inputs(self, self.settings, self._file_camera, self._status)
+        worker = Worker(forecaster, self._lock, inputs, outputs, self._status, self.get_clock())
+        worker.start()
+        self._active = inputs, worker
+
+    def _deactivate(self) -> None:
+        if self._active is not None:
+            (inputs, worker), self._active = self._active, None
+            inputs.close()
+            worker.join()
+
+    def _release(self) -> None:
+        self._deactivate()
+        if self._configured is not None:
+            (forecaster, outputs), self._configured = self._configured, None
+            forecaster.close()
+            outputs.close()
+
+    def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
+        try:
+            settings = self._declared.read(changes)
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        if self._configured is not None:
+            if fixed := [name for name, value in settings if name != "adapt" and value != getattr(self.settings, name)]:
+                return SetParametersResult(successful=False, reason=f"{fixed[0]} can change only while unconfigured")
+            with self._lock:
+                self._configured[0].adapter.enabled = settings.adapt
+        return SetParametersResult(successful=True)
+
+    def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.message = "the node is not configured"
+        if self._configured is not None:
+            with self._lock:
+                self._configured[0].reset()
+            response.success, response.message = True, "a new drive starts, from the model's own weights"
+        return response
+
+    def _on_set_adaptation(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        result = self.set_parameters([Parameter("adapt", value=request.data)])[0]
+        response.success = result.successful
+        response.message = result.reason or f"adaptation is {'on' if request.data else 'off'}"
+        return response
+
+    def _publish_diagnostics(self) -> None:
+        name = self.get_fully_qualified_name().lstrip("/")
+        if self._active is None or self._configured is None:
+            state = "unconfigured" if self._configured is None else "inactive"
+            level = DiagnosticStatus.ERROR if self._failure else DiagnosticStatus.WARN
+            report = DiagnosticStatus(level=level, name=name, message=self._failure or f"the node is {state}")
+        else:
+            (forecaster, _), (inputs, worker) = self._configured, self._active
+            inputs.explain_silence()
+            adapter = forecaster.adapter
+            if adapter.failure:
+                self._status.fault(
+                    "adaptation", f"adaptation failed, so the model's own weights are in use: {adapter.failure}"
+                )
+            details = {
+                "device": str(forecaster.device),
+                "odometry": worker.motion_source,
+                "adaptation": adapter.state,
+                "adaptation_steps": str(adapter.steps),
+            }
+            report = self._status.report(name, details)
+        self._diagnostics.publish(
+            DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[report])
+        )
+
+
+def main() -> None:
+    with ros_program("future_depth"):
+        node = FutureDepthNode()
+        try:
+            if node.settings.autostart:
+                node.start()
+            executor = SingleThreadedExecutor()
+            executor.add_node(node)
+            executor.spin()
+        finally:
+            node.destroy_node()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""ROS parameters from a settings class: declared with their descriptions, and validated before they apply."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Annotated, Generic, Literal
+
+from pydantic import AfterValidator, Field
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from fdp_core.errors import InputError
+from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
+from fdp_core.settings import Settings, SettingsT
+
+
+def _check_mount(mount: tuple[float, ...]) -> tuple[float, ...]:
+    if len(mount) not in (0, 6):
+        raise ValueError("must be six numbers: x, y, z, roll, pitch, yaw")
+    return mount
+
+
+class CameraParameters(Settings):
+    """Stand-ins for what a vehicle or a bag does not publish."""
+
+    calibration_file: str = Field("", description="A ROS calibration YAML, to use instead of camera_info")
+    camera_mount: Annotated[tuple[float, ...], AfterValidator(_check_mount)] = Field(
+        (), description="The camera's x, y, z, roll, pitch, yaw in the odometry's child frame, instead of /tf_static"
+    )
+    rectified: Literal["auto"] | bool = Field(
+        "auto", description="Whether images are undistorted already; auto: if the image topic has `rect` in its name"
+    )
+
+
+class NodeParameters(CameraParameters):
+    horizons: Annotated[tuple[float, ...], AfterValidator(check_horizons)] = Field(
+        DEFAULT_HORIZONS, description="Seconds ahead, 0 to 2; each has its own topics"
+    )
+    model: str = Field("", description="A model file; empty for the shipped one")
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N")
+    adapt: bool = Field(True, description="Adapt to the drive; may be changed while running")
+    image_transport: Literal["auto", "raw", "compressed"] = Field(
+        "auto", description="raw, compressed, or auto: compressed images unless raw ones arrive"
+    )
+    input_reliability: Literal["best_effort", "reliable"] = Field(
+        "best_effort", description="best_effort hears any camera; reliable hears only a reliable one, and loses less"
+    )
+    odom_frame: str = Field("odom", min_length=1, description="The fixed frame, when odometry comes from /tf")
+    autostart: bool = Field(True, description="Configure and activate without a lifecycle manager")
+
+
+class DeclaredParameters(Generic[SettingsT]):
+    def __init__(self, node: Node, settings: type[SettingsT]) -> None:
+        self._node, self._settings = node, settings
+        for name, field in settings.model_fields.items():
+            default = (list(field.default) or None) if isinstance(field.default, tuple) else field.default
+            # Types are checked by the settings, which accept 1 for 1.0 and say what is wrong.
+            node.declare_parameter(
+                name, default, ParameterDescriptor(description=field.description, dynamic_typing=True)
+            )
+        # rclpy drops unknown names in silence. Those unlike ours may be for other nodes, under `/**`.
+        for name in node._parameter_overrides:
+            if not node.has_parameter(name) and (
+                like := difflib.get_close_matches(name, settings.model_fields, 1, 0.8)
+            ):
+                raise InputError(f"unknown parameter {name}: did you mean {like[0]}?")
+
+    def read(self, changes: Iterable[Parameter] = ()) -> SettingsT:
+        """The values in force, or as they would be after those changes."""
+        fields = self._settings.model_fields
+        values = {parameter.name: parameter.value for parameter in (*self._node.get_parameters(list(fields)), *changes)}
+        given = {name: value for name, value in values.items() if name in fields and value is not None}
+        return self._settings.parse(given, "bad parameter")

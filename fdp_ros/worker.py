@@ -1,0 +1,66 @@
+"""The thread that forecasts, so that the executor stays free to take in odometry and newer frames."""
+
+import threading
+import time
+
+from rclpy.clock import Clock
+from std_msgs.msg import Header
+
+from fdp_core.errors import InputError, StaleFrameError, first_line
+from fdp_core.forecaster import Forecaster
+from fdp_core.messages.images import decode_image, stamp_seconds
+from fdp_ros.inputs import Inputs, Observation
+from fdp_ros.outputs import Outputs
+from fdp_ros.status import Status
+
+
+class Worker(threading.Thread):
+    """Runs until the inputs are closed. Others hold `lock` while they touch the forecaster."""
+
+    def __init__(
+        self,
+        forecaster: Forecaster,
+        lock: threading.Lock,
+        inputs: Inputs,
+        outputs: Outputs,
+        status: Status,
+        clock: Clock,
+    ) -> None:
+        super().__init__(name="fdp-forecast", daemon=True)
+        self._forecaster, self._lock, self._clock = forecaster, lock, clock
+        self._inputs, self._outputs, self._status = inputs, outputs, status
+        self.motion_source = "none"
+
+    def run(self) -> None:
+        while (observation := self._inputs.wait()) is not None:
+            try:
+                self._forecast(observation)
+            except StaleFrameError as error:
+                self._status.count("late")
+                unstamped = stamp_seconds(observation.message.header) == 0
+                self._status.fault(
+                    "stamp", "image stamps are zero: the driver must set them" if unstamped else f"dropped: {error}"
+                )
+            except Exception as error:  # the node outlives any message
+                self._status.count("refused")
+                cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
+                self._status.fault("frame", f"refused a frame: {cause}")
+
+    def _forecast(self, observation: Observation) -> None:
+        started = time.monotonic()
+        header, forecaster = observation.message.header, self._forecaster
+        stamp, rgb = stamp_seconds(header), decode_image(observation.message)
+        wanted = self._outputs.images_wanted()
+        with self._lock:
+            if observation.camera != forecaster.camera:
+                forecaster.set_camera(observation.camera)
+            forecast = forecaster.step(rgb, stamp, observation.pose, speed=observation.speed, images_for=wanted)
+        self._outputs.publish(forecast, Header(stamp=header.stamp, frame_id=header.frame_id or "camera"), rgb)
+        self.motion_source = forecast.motion_source
+        age_s = self._clock.now().nanoseconds * 1e-9 - stamp
+        self._status.published(time.monotonic() - started, age_s)
+        if expired := [horizon for horizon in forecaster.horizons if 0 < horizon < age_s]:
+            hint = ": is use_sim_time set as it should be?" if age_s > 60 else ""
+            self._status.fault(
+                "age", f"a forecast for {max(expired):g} s ahead was {age_s:.2f} s old when published{hint}"
+            )

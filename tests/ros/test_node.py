@@ -1,0 +1,138 @@
+import array
+import itertools
+import threading
+
+import cv2
+import numpy as np
+import pytest
+from geometry_msgs.msg import PoseStamped, TwistStamped
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+from std_srvs.srv import SetBool, Trigger
+
+from fdp_core import Camera
+from fdp_ros.messages import camera_info_message, image_message, time_message
+
+DEPTH = "future_depth/in_300ms/depth"
+
+
+class Driver:
+    """A camera that shows one picture again and again, with stamps that advance."""
+
+    def __init__(self, bench, frame, qos=5):
+        self.rgb, self.camera = frame.rgb, frame.camera
+        self.images = bench.node.create_publisher(Image, "image", qos)
+        self.infos = bench.node.create_publisher(CameraInfo, "camera_info", qos)
+        self._stamps = itertools.count(10, 0.1)
+
+    def header(self):
+        return Header(stamp=time_message(next(self._stamps)), frame_id="optical")
+
+    def send(self, spoil=lambda image, info: None):
+        header = self.header()
+        image, info = image_message(header, self.rgb), camera_info_message(header, self.camera)
+        spoil(image, info)
+        self.infos.publish(info)
+        self.images.publish(image)
+
+
+@pytest.mark.parametrize("camera_qos", [5, qos_profile_sensor_data], ids=["reliable", "best_effort"])
+def test_any_camera_reaches_any_listener(bench, street, camera_qos):
+    bench.host()
+    reliable, best_effort = (
+        bench.listen(Image, DEPTH),
+        bench.listen(Image, "future_depth/in_0ms/depth", qos_profile_sensor_data),
+    )
+    bench.until(lambda: reliable and best_effort, Driver(bench, street.frame(0), camera_qos).send)
+    assert reliable[0].header.frame_id == "optical_in_300ms"
+
+
+def test_bad_messages_are_named_and_outlived(bench, street):
+    bench.host()
+    driver, depths = Driver(bench, street.frame(0)), bench.listen(Image, DEPTH)
+
+    def uncalibrate(_, info):
+        info.k, info.p = [0.0] * 9, [0.0] * 12
+
+    bench.until(lambda: "not calibrated" in bench.status()["message"], lambda: driver.send(uncalibrate))
+    assert not depths
+    for spoil, cause in [
+        (lambda image, _: setattr(image, "encoding", "hsv"), "unsupported image encoding 'hsv'"),
+        (lambda image, _: setattr(image, "step", 3), "step 3 is too short"),
+        (lambda image, _: setattr(image.header, "stamp", time_message(0)), "stamps are zero"),
+    ]:
+        bench.until(lambda: cause in bench.status()["message"], lambda: driver.send(spoil))  # noqa: B023
+    assert int(bench.status()["frames_late"]) > 0
+    depths.clear()
+    bench.until(lambda: depths, driver.send)
+
+
+def test_a_change_of_resolution_is_followed(bench, street):
+    bench.host()
+    driver, infos = Driver(bench, street.frame(0)), bench.listen(CameraInfo, "future_depth/in_0ms/camera_info")
+    bench.until(lambda: infos, driver.send)
+    driver.rgb, driver.camera = driver.rgb[:, 220:420], Camera(200, 200, 370, 370, 99.5, 94.5)
+    bench.until(lambda: infos[-1].width == infos[-1].height, driver.send)
+    assert infos[-1].k[0] / infos[-1].width == pytest.approx(370 / 200)
+
+
+def test_compressed_images_a_calibration_file_and_a_speed_are_enough(bench, street, street_folder):
+    bench.host(f"calibration_file:={street_folder / 'camera.yaml'}")
+    driver, poses = Driver(bench, street.frame(0)), bench.listen(PoseStamped, "future_depth/in_1000ms/pose")
+    images = bench.node.create_publisher(CompressedImage, "image/compressed", 5)
+    twists = bench.node.create_publisher(TwistStamped, "twist", 5)
+    jpeg = array.array("B", cv2.imencode(".jpg", driver.rgb[..., ::-1])[1].tobytes())
+
+    def send():
+        twist = TwistStamped(header=driver.header())
+        twist.twist.linear.x = 7.0
+        twists.publish(twist)
+        images.publish(CompressedImage(header=twist.header, format="jpeg", data=jpeg))
+
+    bench.until(lambda: len(poses) > 10 and bench.status().get("odometry") == "speed", send)
+    assert poses[-1].pose.position.z == pytest.approx(7, rel=0.05)
+
+
+def test_services_and_parameters(bench):
+    node = bench.host()
+    assert bench.call(SetBool, "set_adaptation", data=False).success
+    bench.until(lambda: bench.status().get("adaptation") == "off")
+    assert node.get_parameter("adapt").value is False
+    assert bench.call(Trigger, "reset").success
+    for name, value, cause in [
+        ("horizons", [9.0], "0 to 2 s"),
+        ("device", "tpu", "device"),
+        ("horizons", [0.5], "unconfigured"),
+    ]:
+        (result,) = node.set_parameters([Parameter(name, value=value)])
+        assert not result.successful
+        assert cause in result.reason
+    assert all(node.describe_parameter(name).description for name, _ in node.settings)
+
+
+def test_the_lifecycle_can_be_driven_round_and_round(bench, street):
+    def change(name):
+        return bench.call(
+            ChangeState, "change_state", transition=Transition(id=getattr(Transition, f"TRANSITION_{name}"))
+        ).success
+
+    threads = set(threading.enumerate())
+    node = bench.host("autostart:=false", "model:=absent")
+    assert not change("CONFIGURE")
+    bench.until(lambda: "absent does not exist" in bench.status()["message"])
+    driver = Driver(bench, street.frame(0))
+    for horizon in (200, 500):
+        node.set_parameters([Parameter("model", value=""), Parameter("horizons", value=[horizon / 1000])])
+        depths = bench.listen(Image, f"future_depth/in_{horizon}ms/depth")
+        assert change("CONFIGURE")
+        assert change("ACTIVATE")
+        bench.until(depths.__len__, driver.send)
+        assert not np.isnan(np.frombuffer(depths[0].data, np.float32)).any()
+        assert change("DEACTIVATE")
+        bench.until(lambda: driver.images.get_subscription_count() == 0)
+        assert change("CLEANUP")
+    assert set(threading.enumerate()) <= threads
