@@ -48,7 +48,7 @@ def start(context: LaunchContext) -> list[Action]:
         names = ("calibration_file", "camera_mount", "rectified")
         player = own_player(context, {name: parameters.pop(name) for name in names if name in parameters})
     rviz = [launching.rviz_node(use_sim_time=True)] if launching.is_set(context, "rviz") else []
-    return [*launching.large_image_profile(), launching.forecasting_node(context, parameters), player, *rviz]
+    return [*launching.large_image_profile(), *rviz, launching.forecasting_node(context, parameters), player]
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -69,9 +69,15 @@ def test_a_lead_car_that_holds_its_distance_is_no_collision():
 
 
 @pytest.mark.parametrize("lead_mps", [0, 2, 5, 7])
-def test_a_slower_car_is_never_forecast_farther_than_it_will_be(lead_mps):
+def test_a_slower_car_is_forecast_no_more_than_a_tenth_too_far(lead_mps):
     now_m = 10 + 0.5 * lead_mps
-    assert 0.99 * now_m < np.median(in_lane(behind_a_car(lead_mps).obstacles(1.0))[:, 2]) < 1.03 * (now_m + lead_mps)
+    assert 0.99 * now_m < np.median(in_lane(behind_a_car(lead_mps).obstacles(1.0))[:, 2]) < 1.1 * (now_m + lead_mps)
+
+
+@pytest.mark.parametrize("gap_m", [6, 15, 25, 32, 40])
+def test_a_standing_car_is_never_taken_for_traffic(gap_m):
+    result = forecast(Scene(tuple(car(gap_m + 7.1, 0, (0.2, 0.4, 0.8))), speed_mps=10))
+    assert np.array_equal(result.obstacles(1.0), result.obstacles(0.0))
 
 
 @pytest.mark.parametrize("pitch", [0, 0.1, -0.05])

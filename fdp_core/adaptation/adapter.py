@@ -2,6 +2,8 @@
 
 import copy
 import logging
+import os
+import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -30,7 +32,7 @@ class Adapter:
         self._settings, self._network, self._realtime, self._enabled = model.adaptation, network, realtime, enabled
         decoder = copy.deepcopy(model.network.decoder).requires_grad_(False)
         self._task = ParallaxTask(decoder.to(network.device, memory_format=torch.channels_last), model.adaptation)  # type: ignore[call-overload]
-        self._thread = ThreadPoolExecutor(1, "fdp-adaptation")
+        self._thread = _background_thread()
         self._round: Future[Parameters | None] | None = None
         self.reset()
 
@@ -120,3 +122,18 @@ class Adapter:
     def _use(self, parameters: Parameters | None) -> None:
         self._adapted = parameters is not None
         self._network.set_decoder(parameters or self._task.base)
+
+
+def _background_thread() -> ThreadPoolExecutor:
+    """One core at a low priority, so that a round does not slow down the frames that it overlaps."""
+
+    def step_back() -> None:
+        torch.get_num_threads()  # or torch would set this thread up later, with the full count
+        torch.set_num_threads(1)
+        if sys.platform == "linux":  # elsewhere this would hold for the whole process
+            os.nice(10)
+
+    threads, thread = torch.get_num_threads(), ThreadPoolExecutor(1, "fdp-adaptation")
+    thread.submit(step_back).result()
+    torch.set_num_threads(threads)  # the last count set is what new threads start with
+    return thread

@@ -19,7 +19,7 @@ from fdp_core.poses import invert
 
 _INTERVAL_90 = math.log(10)  # of a Laplace distribution, in mean absolute errors
 _SKY_M = 1000.0
-_TRAFFIC_BASELINE_M = 1.5
+_TRAFFIC_BASELINE_M = 3.5
 _DOUBT_PER_S = 0.15  # of the depth: things move, and the path is not known exactly
 _DOUBT_PER_M_DRIVEN = 0.15
 _UNKNOWN_SPEED_MPS = 15.0
@@ -102,6 +102,6 @@ class ForecastStage:
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
-    """Half size, less the local brightness, which changes with the exposure."""
-    half = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).astype(np.float32)
-    return half - cv2.blur(half, (9, 9))
+    """Less the local brightness, which changes with the exposure, and smooth, so that no shift samples it better."""
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 1.0)
+    return smooth - cv2.blur(smooth, (41, 41))

@@ -15,5 +15,5 @@ setup(
         ("share/fdp_ros/launch", glob("launch/*.launch.py")),
         ("share/fdp_ros/params", glob("params/*.*")),
     ],
-    entry_points={"console_scripts": ["future_depth = fdp_ros.node:main", "replay = fdp_ros.replay:main"]},
+    entry_points={"console_scripts": ["future_depth = fdp_ros.entry:future_depth", "replay = fdp_ros.entry:replay"]},
 )
