@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fdp_core.camera import Camera
+from fdp_core.errors import InputError, first_line
 from fdp_core.settings import Settings
 
 # The network predicts depth as if the focal length were this. Both of its cues, the size of things and the row
@@ -19,7 +20,8 @@ _SIZE_STEP = 16
 
 
 class NetworkSettings(Settings):
-    encoder: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    # A plain name: with a prefix such as `hf-hub:`, opening a model file would start a download.
+    encoder: str = Field("mobilenetv4_conv_small.e2400_r224_in1k", pattern=r"^[\w.]+$")
     widths: tuple[int, int, int, int] = (24, 40, 64, 96)  # of the decoder at strides 4, 8, 16 and 32
     pixel_budget: int = Field(416 * 128, ge=64 * 64, le=2048 * 1024)
     max_focal_px: float = Field(400.0, gt=0)
@@ -100,9 +102,14 @@ class DefaultNetwork(nn.Module):
     def __init__(self, settings: NetworkSettings, pretrained: bool = False) -> None:
         super().__init__()
         self.settings = settings
-        self.encoder = timm.create_model(
-            settings.encoder, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
-        )
+        try:
+            self.encoder = timm.create_model(
+                settings.encoder, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
+            )
+        except (RuntimeError, OSError) as error:
+            raise InputError(f"cannot build the encoder {settings.encoder}: {first_line(error)}") from None
+        if self.encoder.feature_info.reduction() != [4, 8, 16, 32]:  # type: ignore[union-attr, operator]
+            raise InputError(f"the encoder {settings.encoder} has no features at strides 4, 8, 16 and 32")
         channels = self.encoder.feature_info.channels()  # type: ignore[union-attr, operator]
         self.decoder = DepthDecoder(channels, settings.widths)
         self.reconstruction = nn.Sequential(_conv(channels[1], 32), nn.Conv2d(32, 3 * 4**2, 1), nn.PixelShuffle(4))

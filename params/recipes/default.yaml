@@ -1,6 +1,6 @@
 # The first stage of the shipped weights. docs/training.md explains every key.
 licence: CC-BY-NC-SA-4.0  # follows from the training data: change it if you train on your own
-steps: 7000
+steps: 3000
 batch_size: 8
 learning_rate: 1.5e-3
 encoder_learning_rate: 6.0e-4

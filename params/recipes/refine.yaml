@@ -1,7 +1,7 @@
 # The second stage of the shipped weights, and the recipe for fine-tuning on your own drives. It needs --init.
 licence: CC-BY-NC-SA-4.0  # follows from the starting weights and the training data
 seed: 1
-steps: 12000
+steps: 16000
 batch_size: 8
 learning_rate: 1.2e-3
 encoder_learning_rate: 6.0e-4
