@@ -1,10 +1,11 @@
-"""Depth as 16-bit PNG: metres x 256, 0 unknown, 65535 beyond range."""
+"""Image files, and depth as 16-bit PNG: metres x 256, 0 unknown, 65535 beyond range."""
 
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from fdp_core.camera import Camera
 from fdp_core.errors import InputError
 
 _UNITS_PER_METRE = 256
@@ -19,6 +20,19 @@ def read_image(path: Path, flags: int) -> np.ndarray:
     return image
 
 
+def require_size(path: Path, image: np.ndarray, camera: Camera) -> np.ndarray:
+    if image.shape[:2] != (camera.height, camera.width):
+        raise InputError(
+            f"{path} is {image.shape[1]}x{image.shape[0]}, but the calibration is for {camera.width}x{camera.height}"
+        )
+    return image
+
+
+def read_rgb(path: Path, camera: Camera) -> np.ndarray:
+    bgr = require_size(path, read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION), camera)
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+
 def read_depth(path: Path) -> np.ndarray:
     """Metres, with NaN where unknown and +Inf beyond range."""
     stored = read_image(path, cv2.IMREAD_UNCHANGED)
@@ -30,6 +44,10 @@ def read_depth(path: Path) -> np.ndarray:
     return depth_m
 
 
-def write_depth(path: Path, depth_m: np.ndarray) -> None:
+def encode_depth(depth_m: np.ndarray) -> bytes:
     stored = np.nan_to_num(np.clip(np.rint(depth_m * _UNITS_PER_METRE), 1, _BEYOND_RANGE), nan=0)
-    path.write_bytes(cv2.imencode(".png", stored.astype(np.uint16))[1].tobytes())
+    return cv2.imencode(".png", stored.astype(np.uint16))[1].tobytes()
+
+
+def write_depth(path: Path, depth_m: np.ndarray) -> None:
+    path.write_bytes(encode_depth(depth_m))

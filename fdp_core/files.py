@@ -1,13 +1,15 @@
 """Writing files without losing what was there."""
 
 import os
+import threading
 from pathlib import Path
 
 from fdp_core.errors import InputError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f"{path.name}.partial")
+    partial = path.with_name(f"{path.name}.{threading.get_native_id()}.partial")  # two may write the same file
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with partial.open("wb") as file:
             file.write(content)
@@ -18,5 +20,5 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(path.suffix != ".partial" for path in folder.iterdir())):
         raise InputError(f"{folder} exists and is not empty: choose another output folder, or remove it")

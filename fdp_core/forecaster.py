@@ -5,19 +5,15 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 import torch
 
-from fdp_core.adaptation.adapter import Adapter
 from fdp_core.camera import Camera, Resampler
 from fdp_core.devices import choose_device, fastest_dtype
 from fdp_core.errors import InputError, StaleFrameError
 from fdp_core.forecasting.forecast import Forecast
-from fdp_core.forecasting.stage import ForecastStage
-from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
-from fdp_core.networks.default import view_geometry
-from fdp_core.networks.inference import InferenceNetwork
+from fdp_core.networks.clip import ClipNetwork
+from fdp_core.pipelines import ClipPipeline, GeometricPipeline
 from fdp_core.poses import is_rigid
 from fdp_core.weights import Model, load_model
 
@@ -30,12 +26,14 @@ class Forecaster:
 
     Adaptation runs on a thread of its own, and its weights are due at a set time of the drive. By default `step` waits
     for weights that are overdue, which makes runs repeatable. With `realtime=True` it never waits.
+
+    Without `horizons` it gives the model's own. `outputs` names what the model gives beside depth.
     """
 
     def __init__(
         self,
         camera: Camera,
-        horizons: Iterable[float] = DEFAULT_HORIZONS,
+        horizons: Iterable[float] | None = None,
         model: str | Path | Model | None = None,
         device: str = "auto",
         adapt: Literal["on", "off"] = "on",
@@ -43,13 +41,14 @@ class Forecaster:
     ) -> None:
         if adapt not in ("on", "off"):
             raise InputError(f"adapt must be 'on' or 'off', not {adapt!r}")
-        self.horizons = check_horizons(horizons)
         self.device = choose_device(device)
         self.dtype = fastest_dtype(self.device)
         model = model if isinstance(model, Model) else load_model(model)
         self._settings = model.network.settings
-        self._network = InferenceNetwork(model.network, self.device, self.dtype)
-        self.adapter = Adapter(model, self._network, realtime, enabled=adapt == "on")
+        self.horizons, self.outputs = self._settings.horizons(horizons), self._settings.outputs
+        pipeline = ClipPipeline if isinstance(model.network, ClipNetwork) else GeometricPipeline
+        self._pipeline = pipeline(model, self.device, self.dtype, realtime, adapt == "on")
+        self.adapter = self._pipeline.adapter
         self._stamp: float | None = None
         self._stale_stamp: float | None = None
         self.set_camera(camera)
@@ -58,7 +57,6 @@ class Forecaster:
         """Follows a change of resolution or calibration. What was adapted stays."""
         self.camera = camera
         self._resample = Resampler(camera, *self._settings.input_size(camera))
-        self._geometry = view_geometry([self._resample.view]).to(self.device)
         self._clear_history()
 
     def reset(self) -> None:
@@ -91,12 +89,8 @@ class Forecaster:
         self._follow_clock(stamp)
         self.adapter.swap_in_due_weights(stamp)
         image = self._resample(np.ascontiguousarray(rgb))
-        features, log_depth, log_error = self._network(image, self._geometry)
         drawn = [horizon for horizon in self.horizons if images_for is None or horizon in images_for]
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        forecast = self._stage.step(stamp, grey, log_depth, log_error, pose, speed, self.horizons, drawn)
-        self.adapter.observe(features, self._geometry, forecast, self._stage.history)
-        return forecast
+        return self._pipeline.step(image, stamp, pose, speed, self.horizons, drawn)
 
     def _check(self, rgb: np.ndarray, stamp: float, pose: np.ndarray | None, speed: float | None) -> None:
         shape = (self.camera.height, self.camera.width, 3)
@@ -123,6 +117,6 @@ class Forecaster:
         self._stamp, self._stale_stamp = stamp, None
 
     def _clear_history(self) -> None:
-        self._stage = ForecastStage(self._resample.view, self._settings.max_depth_m, self.device)
+        self._pipeline.start(self._resample.view)
         self._stamp = self._stale_stamp = None
         self.adapter.restart_clock()

@@ -1,9 +1,7 @@
 """Running a forecaster over a whole drive."""
 
 import logging
-from collections.abc import Iterator
-
-from tqdm import tqdm
+from collections.abc import Callable, Iterator
 
 from fdp_core.drives import Drive, Frame
 from fdp_core.errors import InputError, StaleFrameError
@@ -13,11 +11,14 @@ from fdp_core.forecasting.forecast import Forecast
 _log = logging.getLogger(__name__)
 
 
-def forecast_drive(forecaster: Forecaster, drive: Drive, odometry: bool = True) -> Iterator[tuple[Frame, Forecast]]:
+def forecast_drive(
+    forecaster: Forecaster, drive: Drive, odometry: bool = True, on_frame: Callable[[], object] = lambda: None
+) -> Iterator[tuple[Frame, Forecast]]:
     """Every frame's forecast, from the model's own weights on. Late and repeated frames are dropped."""
     forecaster.reset()
     used = dropped = 0
-    for frame in tqdm(drive, drive.name, unit="frame", disable=None):
+    for frame in drive:
+        on_frame()
         if frame.camera != forecaster.camera:
             forecaster.set_camera(frame.camera)
         if frame.stamp is None:

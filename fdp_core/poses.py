@@ -14,7 +14,7 @@ BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 
 def pose_from_quaternion(position: Sequence[float], quaternion_xyzw: Sequence[float]) -> np.ndarray:
     if not np.isfinite([*position, *quaternion_xyzw]).all() or abs(np.linalg.norm(quaternion_xyzw) - 1) > 0.05:
         raise InputError("a pose needs a finite position and a unit quaternion")
-    return _compose(Rotation.from_quat(quaternion_xyzw).as_matrix(), position)
+    return compose(Rotation.from_quat(quaternion_xyzw).as_matrix(), position)
 
 
 def pose_to_quaternion(pose: np.ndarray) -> tuple[list[float], list[float]]:
@@ -26,7 +26,7 @@ def base_from_mounted_camera(mount: Sequence[float]) -> np.ndarray:
     """The optical frame of a camera at x, y, z, roll, pitch, yaw in the vehicle's frame. Zeros look straight ahead."""
     if len(mount) != 6 or not np.isfinite(mount).all():
         raise InputError(f"camera_mount must be six numbers (x y z roll pitch yaw), not {list(mount)}")
-    return _compose(Rotation.from_euler("xyz", mount[3:]).as_matrix(), mount[:3]) @ BODY_FROM_OPTICAL
+    return compose(Rotation.from_euler("xyz", mount[3:]).as_matrix(), mount[:3]) @ BODY_FROM_OPTICAL
 
 
 def is_rigid(pose: np.ndarray) -> bool:
@@ -37,13 +37,13 @@ def is_rigid(pose: np.ndarray) -> bool:
 
 
 def invert(pose: np.ndarray) -> np.ndarray:
-    return _compose(pose[:3, :3].T, -pose[:3, :3].T @ pose[:3, 3])
+    return compose(pose[:3, :3].T, -pose[:3, :3].T @ pose[:3, 3])
 
 
 def exp_twist(twist: np.ndarray) -> np.ndarray:
     """The pose reached by holding a body twist (vx, vy, vz, wx, wy, wz) for unit time."""
     rotation, arc = _rotation_and_arc(twist[3:])
-    return _compose(rotation, arc @ twist[:3])
+    return compose(rotation, arc @ twist[:3])
 
 
 def log_pose(pose: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ def _rotation_and_arc(turn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.eye(3) + sine * cross + versine * squared, np.eye(3) + versine * cross + (1 - sine) / angle**2 * squared
 
 
-def _compose(rotation: np.ndarray, position: Sequence[float] | np.ndarray) -> np.ndarray:
+def compose(rotation: np.ndarray, position: Sequence[float] | np.ndarray) -> np.ndarray:
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = rotation, position
     return pose

@@ -8,10 +8,10 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from fdp_core.adaptation.settings import AdaptationSettings
+from fdp_core.adaptation.settings import AdaptationSettings, FirstClipSettings
 from fdp_core.errors import InputError, first_line
 from fdp_core.files import write_atomically
-from fdp_core.networks.default import DefaultNetwork, NetworkSettings
+from fdp_core.networks import Network, build_network, is_default, parse_network
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = Path(__file__).parent / "models" / "default.safetensors"
@@ -19,8 +19,8 @@ DEFAULT_MODEL = Path(__file__).parent / "models" / "default.safetensors"
 
 @dataclass(frozen=True)
 class Model:
-    network: DefaultNetwork
-    adaptation: AdaptationSettings
+    network: Network
+    adaptation: AdaptationSettings | FirstClipSettings
     licence: str = ""
 
 
@@ -61,12 +61,13 @@ def load_model(path: str | Path | None = None) -> Model:
     """The model in that file, or the shipped one."""
     path = Path(path or DEFAULT_MODEL)
     tensors, header = read_tensors(path, "model")
-    settings = NetworkSettings.parse(header.get("network"), str(path))
+    settings = parse_network(header.get("network"), str(path))
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise InputError(f"{path} holds weights that are not finite")
-    network = DefaultNetwork(settings).eval()
+    network = build_network(settings).eval()
     try:
         network.load_state_dict(tensors)
     except RuntimeError:
         raise InputError(f"the weights in {path} do not fit the architecture that it declares") from None
-    return Model(network, AdaptationSettings.parse(header.get("adaptation"), str(path)), header.get("licence", ""))
+    adaptation = AdaptationSettings if is_default(header["network"]) else FirstClipSettings
+    return Model(network, adaptation.parse(header.get("adaptation"), str(path)), header.get("licence", ""))

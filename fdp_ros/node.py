@@ -94,7 +94,7 @@ class FutureDepthNode(LifecycleNode):
         camera = self._file_camera or _WARM_UP_CAMERA
         forecaster = Forecaster(
             camera,
-            settings.horizons,
+            settings.horizons or None,
             settings.model or None,
             settings.device,
             "on" if settings.adapt else "off",
@@ -103,7 +103,7 @@ class FutureDepthNode(LifecycleNode):
         for stamp in (0.0, 0.1):  # the first calls are many times slower
             forecaster.step(np.zeros((camera.height, camera.width, 3), np.uint8), stamp)
         forecaster.reset()
-        self._configured = forecaster, Outputs(self, forecaster.horizons)
+        self._configured = forecaster, Outputs(self, forecaster.horizons, forecaster.outputs)
         self.get_logger().info(
             f"forecasting {list(forecaster.horizons)} s ahead on {forecaster.device} in {forecaster.dtype}; "
             f"taking {self.resolve_topic_name('image')} as {'rectified' if rectified else 'raw'}"

@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from fdp_core.errors import InputError
-from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
+from fdp_core.horizons import check_horizons
 from fdp_core.settings import Settings, SettingsT
 
 
@@ -34,7 +34,7 @@ class CameraParameters(Settings):
 
 class NodeParameters(CameraParameters):
     horizons: Annotated[tuple[float, ...], AfterValidator(check_horizons)] = Field(
-        DEFAULT_HORIZONS, description="Seconds ahead, 0 to 2; each has its own topics"
+        (), description="Seconds ahead, 0 to 2; each has its own topics. Unset: the model's own"
     )
     model: str = Field("", description="A model file; empty for the shipped one")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N")

@@ -39,11 +39,11 @@ class ReplayParameters(CameraParameters):
 
     def drive_options(self) -> DriveOptions:
         return DriveOptions(
-            Path(self.calibration_file) if self.calibration_file else None,
-            None if self.rectified == "auto" else bool(self.rectified),
-            self.camera_mount or None,  # type: ignore[arg-type]
-            self.image_topic or None,
-            self.odom_topic or None,
+            calibration_file=Path(self.calibration_file) if self.calibration_file else None,
+            rectified=None if self.rectified == "auto" else bool(self.rectified),
+            camera_mount=self.camera_mount or None,  # type: ignore[arg-type]
+            image_topic=self.image_topic or None,
+            odom_topic=self.odom_topic or None,
         )
 
 

@@ -2,7 +2,8 @@
 /**/future_depth:
   ros__parameters:
     # Seconds ahead, 0 to 2. Each gets topics such as ~/in_300ms/depth. ROS needs a decimal point in every one.
-    horizons: [0.0, 0.1, 0.3, 1.0]
+    # Unset: the model's own, which are these for the shipped one.
+    # horizons: [0.0, 0.1, 0.3, 1.0]
     # A model file. Empty: the shipped one.
     model: ""
     # auto, cpu, cuda or cuda:N.

@@ -62,7 +62,32 @@ def camera_info(stamp, camera):
     )
 
 
-def write_bag(path, frames, storage="MCAP", cameras=("/front/image_raw",), omit=(), start_s=100.0):
+def cloud(stamp, points):
+    """As lidar drivers lay it out: with padding, and a field that is not a coordinate."""
+    layout = np.dtype(
+        {"names": ["ring", *"xyz"], "formats": ["<u2", *["<f4"] * 3], "offsets": [0, 4, 8, 12], "itemsize": 20}
+    )
+    data = np.zeros(len(points), layout)
+    data["x"], data["y"], data["z"] = points.T
+    fields = [
+        make("sensor_msgs/PointField", name, offset, 4 if name == "ring" else 7, 1)
+        for name, (_, offset) in layout.fields.items()
+    ]
+    return make(
+        "sensor_msgs/PointCloud2",
+        header(stamp, "lidar"),
+        1,
+        len(data),
+        fields,
+        False,
+        20,
+        data.nbytes,
+        data.view(np.uint8),
+        False,
+    )
+
+
+def write_bag(path, frames, storage="MCAP", cameras=("/front/image_raw",), omit=(), start_s=100.0, extra=()):
     mount = base_from_mounted_camera(MOUNT)
     with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
         connections = {}
@@ -84,4 +109,6 @@ def write_bag(path, frames, storage="MCAP", cameras=("/front/image_raw",), omit=
                 write(topic, index, make(f"sensor_msgs/{fields[0]}", header(stamp, "optical"), *fields[1:]))
             write("/front/camera_info", index, camera_info(stamp, frame.camera))
             write("/odom", index, odometry(stamp, frame.pose @ invert(mount)))
+        for index, (topic, message) in enumerate(extra):
+            write(topic, index, message)
     return path

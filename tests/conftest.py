@@ -15,6 +15,11 @@ os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def model():
     return load_model()

@@ -31,6 +31,8 @@ def play(forecaster, frames):
 
 def test_the_inner_loop_is_adam_on_the_named_parameters_only():
     class Bowl:
+        betas = (0.5, 0.99)
+
         def __init__(self):
             self.learning_rates = {"free": 0.1}
 

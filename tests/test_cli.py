@@ -77,7 +77,7 @@ def test_faults_end_in_one_line(street, street_folder, tmp_path):
         (("predict", street_folder, *out, "--horizons", 3), "0 to 2 s"),
         (("predict", street_folder, "--out", street_folder), "not empty"),
         (("predict", unstamped, *out), "stamps do not advance"),
-        (("eval", unstamped), "no depth maps"),
+        (("eval", unstamped), "no depth maps: `fdp prepare`"),
         (("train", "absent.yaml", "--data", street_folder, *out), "cannot read absent.yaml"),
     ]:
         with pytest.raises(SystemExit, match=f"^fdp: error: [^\n]*{cause}[^\n]*$"):

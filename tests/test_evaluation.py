@@ -5,7 +5,9 @@ from fdp_core import Camera
 from fdp_core.drives.scene import Scene, wall
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.evaluation.metrics import Truth
-from fdp_core.evaluation.scoring import Scorer, frame_at
+from fdp_core.evaluation.protocol import paper_protocol
+from fdp_core.evaluation.scoring import Score, Scorer, pool
+from fdp_core.horizons import frame_at
 
 CAMERA = Camera(32, 16, 1000, 1000, 15.5, 7.5)  # so long a lens that it sees only the wall
 
@@ -31,4 +33,33 @@ def test_scores_by_hand():
         scorer.add(index, {0: np.array([[20.0 - index]]), 0.2: np.array([[18.0 - index]])})
     (score,) = scorer.scores()
     assert (score.frames, score.skipped) == (2, 6)
-    assert (score.abs_rel, score.copy_abs_rel) == pytest.approx((0.5, (2 / 14 + 1) / 2))
+    assert (score.means["abs_rel"], score.means["copy_abs_rel"]) == pytest.approx((0.5, (2 / 14 + 1) / 2))
+
+
+def test_the_seven_metrics_by_hand():
+    measured, forecast = np.full((2, 16, 32), np.nan, np.float32)
+    measured[0, :4], forecast[0, :4] = 10, (10, 13, 6, 20)
+    logs = np.log([1, 1.3, 0.6, 2])
+    expected = [1.7 / 4, 12.5 / 4, np.sqrt(125 / 4), np.sqrt((logs**2).mean()), 1 / 4, 2 / 4, 3 / 4]
+    assert list(Truth(measured, CAMERA).errors(forecast).values()) == pytest.approx(expected)
+
+
+def test_the_garg_crop_of_kitti():
+    rows, columns = np.indices((375, 1242))
+    truth = Truth(np.ones((375, 1242)), Camera(1242, 375, 721, 721, 609, 172), "garg")
+    kept = [(truth.sample(each).min(), truth.sample(each).max()) for each in (rows, columns)]
+    assert kept == [(153, 370), (44, 1196)]
+
+
+def test_pooling_weighs_by_frames():
+    parts = [[Score(0.1, 1, 4, {"abs_rel": 0.4})], [Score(0.1, 3, 4, {"abs_rel": 0.2})], [Score(0.1, 0, 2, {})]]
+    assert pool(parts) == [Score(0.1, 4, 10, {"abs_rel": 0.25})]
+
+
+def test_the_papers_protocol_scores_what_follows_the_frames_adapted_on():
+    drive = SyntheticDrive(Scene(), CAMERA, frames=34)
+    for horizon_s, first, ahead in ((0.1, 4, 1), (0.3, 10, 3)):
+        protocol = paper_protocol(horizon_s)
+        whole, short = protocol.clips(drive)
+        assert (len(whole), len(short), short.frame(0).name) == (20, 14, "000020")
+        assert protocol.scored_frames(whole, horizon_s) == {index: index + ahead for index in range(first, 20 - ahead)}

@@ -11,14 +11,16 @@ from fdp_core.drives.scene import Scene
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.training.losses import depth_losses
 from fdp_core.training.parallax_labels import with_parallax_labels
-from fdp_core.training.recipe import Recipe
+from fdp_core.training.recipe import DefaultRecipe, read_recipe
+from fdp_core.training.run import Trainer
 from fdp_core.training.samples import Batches
 from fdp_core.training.sky import find_sky
-from fdp_core.training.supervised import train
 from fdp_core.weights import load_model
 from tests.conftest import ROOT
 
-SMALL = Recipe.parse({"steps": 4, "batch_size": 2, "samples": {"crops": [[96, 64]], "synthetic_frames": 2}}, "test")
+SMALL = DefaultRecipe.parse(
+    {"steps": 4, "batch_size": 2, "samples": {"crops": [[96, 64]], "synthetic_frames": 2}}, "test"
+)
 
 
 @pytest.fixture
@@ -28,12 +30,12 @@ def unlabelled(street_folder, tmp_path):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "params" / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
 def test_the_recipes_are_valid(path):
-    assert Recipe.from_yaml(path) != Recipe()
+    assert read_recipe(path, ["seed=7"]).seed == 7
 
 
 def test_a_misspelt_key_is_named():
     with pytest.raises(InputError, match=r"samples\.pich_deg.*unknown key"):
-        Recipe.parse({"samples": {"pich_deg": 1}}, "recipe")
+        DefaultRecipe.parse({"samples": {"pich_deg": 1}}, "recipe")
 
 
 def test_losses_by_hand():
@@ -47,7 +49,7 @@ def test_losses_by_hand():
 
 
 def test_augmentation_keeps_the_road_where_geometry_puts_it():
-    recipe = Recipe.parse({"samples": {"pitch_deg": 0, "roll_deg": 0, "synthetic_share": 0}}, "test")
+    recipe = DefaultRecipe.parse({"samples": {"pitch_deg": 0, "roll_deg": 0, "synthetic_share": 0}}, "test")
     batch = Batches([SyntheticDrive(Scene(), frames=1)], recipe)[0]
     rows = torch.arange(128.0)[None, :, None]
     road_m = 1.65 * batch.geometry[:, :1, None] / (rows - batch.geometry[:, 1:, None])
@@ -72,16 +74,16 @@ def test_parallax_labels_agree_with_the_truth(model, street, unlabelled):
 def test_a_resumed_run_ends_at_the_same_weights(street, tmp_path):
     def run(name, steps=None):
         return load_model(
-            train(SMALL, [street], tmp_path / name, steps, pretrained=False, device_name="cpu")
+            Trainer([street], max_steps=steps, pretrained=False).train(SMALL, tmp_path / name)
         ).network.state_dict()
 
     halfway, whole = run("resumed", 2), run("whole")
     assert not torch.equal(halfway["reconstruction.1.weight"], whole["reconstruction.1.weight"])
     torch.testing.assert_close(run("resumed"), whole, rtol=0, atol=0)
     with pytest.raises(InputError, match="other recipe"):
-        train(SMALL.model_copy(update={"seed": 5}), [street], tmp_path / "whole", pretrained=False)
+        Trainer([street], pretrained=False).train(SMALL.model_copy(update={"seed": 5}), tmp_path / "whole")
 
 
 def test_data_without_labels_is_named(unlabelled, tmp_path):
     with pytest.raises(InputError, match="no frame of the training data has a depth map"):
-        train(SMALL, [unlabelled], tmp_path / "out", pretrained=False)
+        Trainer([unlabelled], pretrained=False).train(SMALL, tmp_path / "out")

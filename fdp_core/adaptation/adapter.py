@@ -1,37 +1,29 @@
-"""When to adapt: hands frames to a thread beside the frame path, and swaps in the weights that come back."""
+"""Runs rounds of adaptation on a thread beside the frame path, and swaps in the weights that come back."""
 
-import copy
 import logging
+import math
 import os
 import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-import numpy as np
 import torch
-from torch import Tensor
 
 from fdp_core.adaptation.inner_loop import Parameters
-from fdp_core.adaptation.rounds import DriveLearning
-from fdp_core.adaptation.tasks import FramePair, ParallaxTask
 from fdp_core.errors import first_line
-from fdp_core.forecasting.forecast import Forecast
-from fdp_core.forecasting.history import History
-from fdp_core.networks.inference import InferenceNetwork
-from fdp_core.poses import invert
-from fdp_core.weights import Model
 
-_BASELINE_M = 0.5
-_PAIRS_PER_ROUND = 2
-_JITTER_S = 0.02
+JITTER_S = 0.02
 
 _log = logging.getLogger(__name__)
 
 
-class Adapter:
-    def __init__(self, model: Model, network: InferenceNetwork, realtime: bool, enabled: bool) -> None:
-        self._settings, self._network, self._realtime, self._enabled = model.adaptation, network, realtime, enabled
-        decoder = copy.deepcopy(model.network.decoder).requires_grad_(False)
-        self._task = ParallaxTask(decoder.to(network.device, memory_format=torch.channels_last), model.adaptation)  # type: ignore[call-overload]
+class Adapter(ABC):
+    """A subclass says when a round starts, and what it learns from."""
+
+    def __init__(self, base: Parameters, go_live: Callable[[Parameters], None], realtime: bool, enabled: bool) -> None:
+        self._base, self._go_live, self._realtime, self._enabled = base, go_live, realtime, enabled
+        self._adapted = False
         self._thread = _background_thread()
         self._round: Future[Parameters | None] | None = None
         self.reset()
@@ -48,8 +40,9 @@ class Adapter:
             self.reset()
 
     @property
+    @abstractmethod
     def steps(self) -> int:
-        return self._learning.steps
+        """Taken on this drive."""
 
     @property
     def state(self) -> str:
@@ -61,23 +54,20 @@ class Adapter:
         if self._round is not None:
             self._round.cancel()  # if it is running, it ends on state that nobody reads any more
         self._round = None
-        self._learning = DriveLearning(self._task)
         self._activity = "waiting for frames"
-        self._step_credit = 0.0
         self.failure = ""
         self._use(None)
         self.restart_clock()
 
     def restart_clock(self) -> None:
-        self._pairs: list[FramePair] = []
-        self._next_pair_s = self._round_due_s = -np.inf
+        self._round_due_s = -math.inf
 
     def close(self) -> None:
         self.enabled = False
         self._thread.shutdown()
 
     def swap_in_due_weights(self, stamp: float) -> None:
-        if self._round is None or stamp < self._round_due_s - _JITTER_S or (self._realtime and not self._round.done()):
+        if self._round is None or stamp < self._round_due_s - JITTER_S or (self._realtime and not self._round.done()):
             return
         finished, self._round = self._round, None
         try:
@@ -88,40 +78,14 @@ class Adapter:
             self.failure = f"{type(error).__name__}: {first_line(error)}"
             _log.warning("adaptation failed, and starts again from the model's own weights: %s", self.failure)
 
-    def observe(self, features: list[Tensor], geometry: Tensor, forecast: Forecast, history: History) -> None:
-        if not self._enabled or forecast.stamp < self._next_pair_s - _JITTER_S:
-            return
-        span = history.looking_back(_BASELINE_M)
-        earlier, now = span[0], span[-1]
-        earlier_from_now = invert(earlier.pose) @ now.pose
-        if len(span) == 1 or any(sighting.source not in ("odometry", "speed") for sighting in span[1:]):
-            self._activity = "waiting for odometry"
-            return
-        if np.linalg.norm(earlier_from_now[:3, 3]) < _BASELINE_M:
-            self._activity = "waiting for the vehicle to move"
-            return
-        self._activity = "learning"
-        surfaces, round_s = forecast.surfaces, self._settings.round_s
-        pair = FramePair(
-            features,
-            geometry,
-            forecast.camera,
-            now.grey,
-            earlier.grey,
-            earlier_from_now,
-            surfaces.points[2],
-            surfaces.pace,
-        )
-        self._pairs = [*self._pairs, pair][-_PAIRS_PER_ROUND:]
-        self._next_pair_s = max(self._next_pair_s, now.stamp - round_s / 4) + round_s / _PAIRS_PER_ROUND
-        if self._round is None and len(self._pairs) == _PAIRS_PER_ROUND:
-            steps, self._step_credit = divmod(self._step_credit + self._settings.steps_per_second * round_s, 1)
-            self._round = self._thread.submit(self._learning.run_round, self._pairs, int(steps))
-            self._pairs, self._round_due_s = [], now.stamp + round_s / 2
+    def _start_round(self, learn: Callable[[], Parameters | None], due_s: float) -> None:
+        """`learn` gives the weights to use from that time on, or None for the model's own."""
+        self._round, self._round_due_s = self._thread.submit(learn), due_s
 
     def _use(self, parameters: Parameters | None) -> None:
+        if parameters is not None or self._adapted:
+            self._go_live(parameters or self._base)
         self._adapted = parameters is not None
-        self._network.set_decoder(parameters or self._task.base)
 
 
 def _background_thread() -> ThreadPoolExecutor:

@@ -10,14 +10,14 @@ from torch import Tensor
 Parameters = dict[str, Tensor]
 BatchT = TypeVar("BatchT", contravariant=True)
 
-_BETAS = (0.5, 0.99)  # little momentum: a drive gives few steps, and must not overshoot
-_EPSILON = 1e-12
+_EPSILON = 1e-12  # inside the root, where it also keeps the derivative of a step finite
 
 
 class Task(Protocol[BatchT]):
     """A loss that needs no labels. It may change the parameters that it has a learning rate for."""
 
     learning_rates: dict[str, float]
+    betas: tuple[float, float]
 
     def loss(self, parameters: Parameters, batch: BatchT) -> Tensor: ...
 
@@ -31,17 +31,21 @@ class Learner:
     steps: int = 0
 
 
-def take_steps(learner: Learner, task: Task[BatchT], batches: Iterable[BatchT]) -> Learner:
-    """One Adam step for each batch."""
+def take_steps(learner: Learner, task: Task[BatchT], batches: Iterable[BatchT], traced: bool = False) -> Learner:
+    """One Adam step for each batch. If `traced`, autograd can differentiate the result by the learner given."""
+    first, second = task.betas
     for batch in batches:
-        free = {name: learner.parameters[name].detach().requires_grad_() for name in task.learning_rates}
+        free = {name: learner.parameters[name] for name in task.learning_rates}
+        if not traced:
+            free = {name: parameter.detach().requires_grad_() for name, parameter in free.items()}
         with torch.enable_grad():
-            gradients = torch.autograd.grad(task.loss(learner.parameters | free, batch), list(free.values()))
+            loss = task.loss(learner.parameters | free, batch)
+            gradients = torch.autograd.grad(loss, list(free.values()), create_graph=traced, materialize_grads=True)
         steps, parameters, moments = learner.steps + 1, dict(learner.parameters), {}
         for name, gradient in zip(free, gradients, strict=True):
             mean, square = learner.moments.get(name) or (torch.zeros_like(gradient),) * 2
-            moments[name] = mean, square = mean.lerp(gradient, 1 - _BETAS[0]), square.lerp(gradient**2, 1 - _BETAS[1])
-            direction = mean / (1 - _BETAS[0] ** steps) / (square / (1 - _BETAS[1] ** steps) + _EPSILON).sqrt()
-            parameters[name] = parameters[name] - task.learning_rates[name] * direction
+            moments[name] = mean, square = mean.lerp(gradient, 1 - first), square.lerp(gradient**2, 1 - second)
+            direction = mean * (square / (1 - second**steps) + _EPSILON).rsqrt()
+            parameters[name] = parameters[name].sub(direction, alpha=task.learning_rates[name] / (1 - first**steps))
         learner = Learner(parameters, moments, steps)
     return learner

@@ -10,3 +10,11 @@ class AdaptationSettings(Settings):
     round_s: float = Field(0.5, gt=0)  # between rounds; a round's weights are due half that after it starts
     learning_rate: float = Field(1e-4, ge=0)
     scale_learning_rate: float = Field(0.04, ge=0)
+
+
+class FirstClipSettings(Settings):
+    """The paper's: a few steps on a drive's first clip. Meta-training takes the same ones."""
+
+    steps: int = Field(5, ge=1, le=100)
+    learning_rate: float = Field(2.5e-5, ge=0)
+    steps_per_second: float = Field(50.0, gt=0)  # of driving, so the weights are due 0.1 s after that clip

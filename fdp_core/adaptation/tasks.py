@@ -16,7 +16,8 @@ from fdp_core.networks.default import DepthDecoder
 _MIN_CORNERS = 40
 _MAX_NEARER, _MAX_FARTHER = 0.9, 0.4  # in log depth, from the frame's median; traffic that drives along looks far
 _ROBUST_BEYOND = 0.05
-_ANCHOR_WEIGHT = 0.5
+_ANCHOR_WEIGHT, _ANCHOR_ROBUST_BEYOND = 0.5, 0.3
+_TRAFFIC_PACE = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Sample:
 
 
 class ParallaxTask:
+    betas = (0.5, 0.99)  # little momentum: a drive gives few steps, and must not overshoot
+
     def __init__(self, decoder: DepthDecoder, settings: AdaptationSettings) -> None:
         self._decoder = decoder
         self.base = {name: parameter.detach() for name, parameter in decoder.named_parameters()}
@@ -63,7 +66,7 @@ class ParallaxTask:
         at = pixels[:, 1], pixels[:, 0]
         surprise = np.log(measured_m / depth_m[at])
         surprise -= np.median(surprise)
-        kept = (surprise > -_MAX_NEARER) & (surprise < _MAX_FARTHER) & (pace[at] < PACE)
+        kept = (surprise > -_MAX_NEARER) & (surprise < _MAX_FARTHER) & (pace[at] < _TRAFFIC_PACE)
         if kept.sum() < _MIN_CORNERS:
             return None
         features = [level.float() for level in pair.features]
@@ -82,8 +85,10 @@ class ParallaxTask:
         residual = _at_corners(log_depth, batch) - batch.log_depth
         fit = functional.smooth_l1_loss(residual, torch.zeros_like(residual), beta=_ROBUST_BEYOND)
         # Where there are no corners, as on traffic and plain walls, the model's own shape holds.
-        change = log_depth - batch.base - SC * (parameters["log_scale"] - self.base["log_scale"])
-        return fit + _ANCHOR_WEIGHT * functional.smooth_l1_loss(change, torch.zeros_like(change), beta=BETA)
+        change = log_depth - batch.base - (parameters["log_scale"] - self.base["log_scale"])
+        return fit + _ANCHOR_WEIGHT * functional.smooth_l1_loss(
+            change, torch.zeros_like(change), beta=_ANCHOR_ROBUST_BEYOND
+        )
 
     def errors(self, parameters: Parameters, sample: Sample) -> tuple[float, float]:
         """Of those parameters and of the model's own, on that sample."""
@@ -99,8 +104,3 @@ class ParallaxTask:
 
 def _at_corners(image: Tensor, sample: Sample) -> Tensor:
     return functional.grid_sample(image, sample.corners, padding_mode="border", align_corners=False).flatten()
-
-
-PACE = 0.5
-SC = 1
-BETA = 0.3

@@ -2,8 +2,10 @@
 
 import tyro
 
+from fdp_core.cli.ablate import Ablate
 from fdp_core.cli.evaluate import Evaluate
 from fdp_core.cli.predict import Predict
+from fdp_core.cli.prepare import Prepare
 from fdp_core.cli.train import Train
 from fdp_core.program import program
 
@@ -11,7 +13,7 @@ from fdp_core.program import program
 def main(arguments: list[str] | None = None) -> None:
     with program("fdp"):
         command = tyro.extras.subcommand_cli_from_dict(
-            {"predict": Predict, "eval": Evaluate, "train": Train},
+            {"predict": Predict, "eval": Evaluate, "train": Train, "prepare": Prepare, "ablate": Ablate},
             prog="fdp",
             description="Future depth from one camera.",
             args=arguments,

@@ -1,18 +1,19 @@
 """`fdp eval`."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from tyro.conf import Positional
 
 from fdp_core.cli.forecasting import Forecasting
-from fdp_core.drives import open_drive
+from fdp_core.drives import find_drives
 from fdp_core.errors import InputError
+from fdp_core.evaluation.protocol import Protocol
 from fdp_core.evaluation.report import format_scores
-from fdp_core.evaluation.scoring import Scorer
+from fdp_core.evaluation.scoring import has_truth, pool
 from fdp_core.files import write_atomically
-from fdp_core.horizons import check_horizons
+from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,33 +21,49 @@ class Evaluate(Forecasting):
     """Score forecasts against the drives' depth maps, beside copying the present."""
 
     drives: Positional[tuple[Path, ...]]
-    """Drive folders with depth/, or `synthetic`."""
+    """Drive folders or folders of them, KITTI drives, KITTI's root for its validation split, or `synthetic`."""
     json: Path | None = None
     """Also write the scores to this file."""
+    sheet: Path | None = None
+    """Also write a PNG of a few frames, their measured depth and the forecasts."""
+    copy: bool = False
+    """Score the present as the forecast for each horizon: the direct copy of a model that gives the present alone."""
+    protocol: Protocol = field(default_factory=Protocol)
 
     def run(self) -> None:
-        horizons = check_horizons(self.horizons)
+        wanted = None if self.horizons is None else check_horizons(self.horizons)
         if not self.drives:
             raise InputError("name at least one drive to score")
-        drives = [open_drive(path, self.drive) for path in self.drives]
-        scorers = [Scorer(drive, horizons) for drive in drives]
+        drives = [drive for path in self.drives for drive in find_drives(path, "val", self.drive)]
+        if unlabelled := [drive.name for drive in drives if not has_truth(drive)]:
+            raise InputError(f"{unlabelled[0]} has no depth maps to score against")
 
+        from fdp_core.evaluation.run import evaluate
+        from fdp_core.evaluation.sheet import Sheet
         from fdp_core.forecaster import Forecaster
-        from fdp_core.offline import forecast_drive
+        from fdp_core.networks.default import DefaultSettings
+        from fdp_core.weights import load_model
 
-        forecaster = Forecaster(drives[0].camera, {0.0, *horizons}, self.model, self.device, self.adapt)
-        results = []
-        for drive, scorer in zip(drives, scorers, strict=True):
-            for frame, forecast in forecast_drive(forecaster, drive, self.odometry == "on"):
-                scorer.add(frame.index, forecast.depth, forecast.uncertainty)
-            results.append((drive.name, scorer.scores()))
+        model = load_model(self.model)
+        settings = model.network.settings
+        horizons = (wanted or DEFAULT_HORIZONS) if self.copy else settings.horizons(wanted)
+        computed = {0.0} if self.copy else {0.0, *horizons} if isinstance(settings, DefaultSettings) else horizons
+        forecaster = Forecaster(drives[0].camera, computed, model, self.device, self.adapt)
+        self.protocol.require_scorable(drives, horizons)
+        results = evaluate(forecaster, drives, horizons, self.protocol, self.odometry == "on", self.copy)
         print(format_scores(results))
         if self.json:
             report = {
                 "model": str(self.model or "default"),
                 "adapt": self.adapt,
                 "odometry": self.odometry,
-                "drives": [{"name": name, "scores": [asdict(score) for score in scores]} for name, scores in results],
+                "copy": self.copy,
+                **asdict(self.protocol),
+                "drives": [{"name": name, "scores": [score.as_json() for score in scores]} for name, scores in results],
+                "all": [score.as_json() for score in pool(scores for _, scores in results)],
             }
-            self.json.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.json, json.dumps(report, indent=2).encode())
+        if self.sheet:
+            sheet = Sheet(drives, horizons, self.protocol)
+            sheet.add("direct copy" if self.copy else "forecast", forecaster, self.copy, self.odometry == "on")
+            write_atomically(self.sheet, sheet.png())

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 from fdp_core.drives import DriveOptions
-from fdp_core.horizons import DEFAULT_HORIZONS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forecasting:
-    horizons: tuple[float, ...] = DEFAULT_HORIZONS
-    """Seconds ahead, up to 2. Horizon 0 is the present."""
+    horizons: tuple[float, ...] | None = None
+    """Seconds ahead, up to 2. Horizon 0 is the present. By default the model's own: 0 0.1 0.3 1 for the shipped one."""
     model: Path | None = None
     """A model file, instead of the shipped one."""
     adapt: Literal["on", "off"] = "on"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tqdm import tqdm
 from tyro.conf import Positional
 
 from fdp_core.cli.forecasting import Forecasting
@@ -17,12 +18,12 @@ class Predict(Forecasting):
     """Forecast depth for every frame of a drive, as 16-bit PNGs."""
 
     input: Positional[Path]
-    """A drive folder, a bag, or `synthetic`."""
+    """A drive folder, a KITTI raw drive, a bag, or `synthetic`."""
     out: Path
     """A new or empty folder."""
 
     def run(self) -> None:
-        horizons = check_horizons(self.horizons)
+        horizons = None if self.horizons is None else check_horizons(self.horizons)
         drive = open_drive(self.input, self.drive)
         require_unused(self.out)
 
@@ -31,8 +32,9 @@ class Predict(Forecasting):
 
         forecaster = Forecaster(drive.camera, horizons, self.model, self.device, self.adapt)
         folder, count = ForecastFolder(self.out), 0
-        for frame, forecast in forecast_drive(forecaster, drive, self.odometry == "on"):
-            for horizon, depth_m in forecast.depth.items():
-                folder.write(frame.name, horizon, depth_m, forecast.camera)
-            count += 1
-        print(f"Wrote {count} frames at {len(horizons)} horizons to {self.out}, on {forecaster.device}.")
+        with tqdm(desc=drive.name, total=len(drive), unit="frame", disable=None) as progress:
+            for frame, forecast in forecast_drive(forecaster, drive, self.odometry == "on", progress.update):
+                for horizon, depth_m in forecast.depth.items():
+                    folder.write(frame.name, horizon, depth_m, forecast.camera)
+                count += 1
+        print(f"Wrote {count} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")

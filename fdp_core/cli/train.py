@@ -5,36 +5,28 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from fdp_core.drives import find_folders
-from fdp_core.errors import InputError
+from fdp_core.cli.training import Training
+from fdp_core.drives import find_drives
 
 
 @dataclass(frozen=True, kw_only=True)
-class Train:
+class Train(Training):
     """Train a model. The same command goes on from the last checkpoint."""
 
     recipe: Positional[Path]
     """A recipe, such as params/recipes/default.yaml."""
-    data: Path
-    """A drive folder, or a folder of them."""
-    out: Path
-    """Where model.safetensors and the checkpoint go."""
-    steps: int | None = None
-    """Stop after this step, before the recipe's last."""
     init: Path | None = None
     """Start from this model file."""
-    pretrained: bool = True
-    """Start the encoder from its ImageNet weights, which are downloaded once."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
 
     def run(self) -> None:
-        if self.steps is not None and self.steps < 1:
-            raise InputError(f"--steps must be 1 or more, not {self.steps}")
-        drives = find_folders(self.data)
+        drives = self.training_drives()
+        validation = find_drives(self.val, "val", self.kitti) if self.val else []
 
-        from fdp_core.training.recipe import Recipe
-        from fdp_core.training.supervised import train
+        from fdp_core.training.processes import is_first
+        from fdp_core.training.recipe import read_recipe
 
-        recipe = Recipe.from_yaml(self.recipe)
-        print(f"Wrote {train(recipe, drives, self.out, self.steps, self.pretrained, self.device, self.init)}")
+        recipe = read_recipe(self.recipe, self.set)
+        with self.trainer(drives, validation) as trainer:
+            model_file = trainer.train(recipe, self.out, self.init)
+        if is_first():
+            print(f"Wrote {model_file}")

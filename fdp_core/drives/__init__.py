@@ -1,42 +1,92 @@
 """Drives: recorded or generated frames, behind one interface."""
 
+import logging
 from pathlib import Path
+from typing import Literal
 
 from fdp_core.drives.base import Drive, Frame, IndexedDrive
 from fdp_core.drives.folder import FolderDrive
-from fdp_core.drives.options import DriveOptions
+from fdp_core.drives.kitti import VALIDATION_DRIVES, KittiDrive, colour_cameras
+from fdp_core.drives.options import DriveOptions, KittiOptions
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.errors import InputError
 
-__all__ = ["SYNTHETIC", "Drive", "DriveOptions", "Frame", "IndexedDrive", "find_folders", "open_drive"]
+__all__ = [
+    "SYNTHETIC",
+    "Drive",
+    "DriveOptions",
+    "Frame",
+    "IndexedDrive",
+    "KittiOptions",
+    "find_drives",
+    "is_bag",
+    "open_drive",
+]
 
 SYNTHETIC = "synthetic"
 _BAG_SUFFIXES = (".mcap", ".db3")
 
+_log = logging.getLogger(__name__)
+
+
+def is_bag(path: Path) -> bool:
+    return (path / "metadata.yaml").is_file() or (path.is_file() and path.suffix in _BAG_SUFFIXES)
+
 
 def open_drive(path: str | Path, options: DriveOptions | None = None) -> Drive:
-    """A drive folder, a bag, or the built-in street for the name `synthetic`."""
+    """A drive folder, a KITTI raw drive, a bag, or the built-in street for the name `synthetic`."""
     path, options = Path(path).expanduser(), options or DriveOptions()
     if not path.exists():
         if str(path) == SYNTHETIC:
             return SyntheticDrive()
         raise InputError(f"drive {path} does not exist")
-    if (path / "metadata.yaml").is_file() or (path.is_file() and path.suffix in _BAG_SUFFIXES):
+    if is_bag(path):
         from fdp_core.drives.bag import BagDrive  # slow to import
 
         return BagDrive(path, options)
     if (path / "images").is_dir():
         return FolderDrive(path, options.calibration_file, bool(options.rectified))
+    if cameras := colour_cameras(path):
+        return KittiDrive(path, options.kitti_camera or cameras[0], options)
     raise InputError(
-        f"{path} is neither a drive folder (with images/) nor a bag (with metadata.yaml, or .mcap or .db3)"
+        f"{path} is neither a drive folder (with images/), a KITTI drive (with image_02/), "
+        "nor a bag (with metadata.yaml, or .mcap or .db3)"
     )
 
 
-def find_folders(root: Path) -> list[IndexedDrive]:
-    """The drive folder `root`, or those directly in it. No deeper, or val/ would be taken along with train/."""
-    if not root.is_dir():
-        raise InputError(f"data folder {root} does not exist")
-    found = [root] if (root / "images").is_dir() else sorted(images.parent for images in root.glob("*/images"))
-    if not found:
-        raise InputError(f"{root} is no drive folder (with images/), and has none directly in it")
-    return [FolderDrive(path) for path in found]
+def find_drives(
+    root: Path, split: Literal["train", "val", "all"], options: KittiOptions | None = None
+) -> list[IndexedDrive]:
+    """The drive `root`, the drive folders directly in it, or the split of the KITTI drives in it, with both cameras."""
+    root, options = root.expanduser(), DriveOptions(**vars(options or KittiOptions()))
+    if not root.exists():
+        if str(root) == SYNTHETIC:
+            return [SyntheticDrive()]
+        raise InputError(f"{root} does not exist")
+    if is_bag(root):
+        raise InputError(f"the bag {root} has no depth maps: `fdp prepare` makes a drive folder with them from it")
+    # No deeper, or val/ would be taken along with train/.
+    if folders := [root] if (root / "images").is_dir() else sorted(images.parent for images in root.glob("*/images")):
+        return [FolderDrive(path, options.calibration_file, bool(options.rectified)) for path in folders]
+    if paths := [path for path in (root, *root.glob("*_sync"), *root.glob("2011_*/*_sync")) if colour_cameras(path)]:
+        # A drive that is named by itself may be scored, whichever split it is in. None is trained on against it.
+        return _kitti_split(root, sorted(paths), "all" if paths == [root] and split == "val" else split, options)
+    raise InputError(f"{root} is no drive folder (with images/), has none directly in it, and is not KITTI raw data")
+
+
+def _kitti_split(root: Path, paths: list[Path], split: str, options: DriveOptions) -> list[IndexedDrive]:
+    chosen = [
+        path for path in paths if split == "all" or (path.resolve().name in VALIDATION_DRIVES) == (split == "val")
+    ]
+    if not chosen:
+        raise InputError(f"none of the {len(paths)} KITTI drives in {root} is in the official {split} split")
+    drives = [
+        KittiDrive(path, number, options)
+        for path in chosen
+        for number in ([options.kitti_camera] if options.kitti_camera else colour_cameras(path))
+    ]
+    # Annotated maps and single sweeps give different errors, and must not be mixed unasked.
+    annotated: list[IndexedDrive] = [drive for drive in drives if drive.is_annotated]
+    source = "annotated maps" if annotated or options.kitti_depth == "annotated" else "lidar sweeps"
+    _log.info("KITTI: %d of %d camera streams, with depth from %s", len(annotated or drives), len(drives), source)
+    return annotated or list(drives)

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
@@ -14,12 +15,14 @@ from fdp_core.camera import Camera
 from fdp_core.drives.base import Drive, Frame
 from fdp_core.drives.options import DriveOptions
 from fdp_core.errors import InputError, first_line
+from fdp_core.messages.clouds import decode_cloud
 from fdp_core.messages.images import camera_from_info, decode_image, is_rectified_topic, stamp_seconds
 from fdp_core.messages.odometry import EgoSensors
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _INFO = "sensor_msgs/msg/CameraInfo"
 _ODOMETRY = "nav_msgs/msg/Odometry"
+_CLOUD = "sensor_msgs/msg/PointCloud2"
 _TWIST = "geometry_msgs/msg/TwistStamped"
 
 _log = logging.getLogger(__name__)
@@ -87,6 +90,28 @@ class BagDrive(Drive):
                     raise InputError(f"{self._path} has no usable image: {error}") from None
         for topic, count in skipped.items():
             _log.warning("%s: skipped %d messages on %s", self.name, count, topic)
+
+    def sweeps(self) -> Iterator[tuple[float, np.ndarray]] | None:
+        """Each lidar sweep's stamp, and its (N, 3) points in the camera's optical frame. None if there is no lidar."""
+        topic = self._choose((_CLOUD,), self._options.lidar_topic, "--lidar-topic")
+        if topic is None:
+            return None
+        sensors = EgoSensors(self._options.camera_mount)
+        for _, _, message in self._read("/tf_static") if "/tf_static" in self._types else ():
+            sensors.add_transforms(message, static=True)
+        if self._motion_topic and self._types[self._motion_topic] == _ODOMETRY:  # names the frame of camera_mount
+            sensors.add_odometry(self._first(self._motion_topic))
+        lidar, camera = (self._first(each).header.frame_id for each in (topic, self._image_topic))
+        if (camera_from_lidar := sensors.camera_from(lidar, camera)) is None:
+            raise InputError(f"/tf_static in {self._path} does not link the lidar {lidar!r} to the camera {camera!r}")
+        return self._moved_clouds(topic, camera_from_lidar)
+
+    def _moved_clouds(self, topic: str, pose: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+        for _, _, message in self._read(topic):
+            try:
+                yield stamp_seconds(message.header), decode_cloud(message) @ pose[:3, :3].T + pose[:3, 3]
+            except InputError as error:
+                _log.warning("%s: skipping a message on %s: %s", self.name, topic, error)
 
     def _images_last(self) -> Iterator[tuple[str, Any]]:
         """Messages in recorded order, but with each image after the others of the same instant."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,3 +50,24 @@ class IndexedDrive(Drive):
 
     def __iter__(self) -> Iterator[Frame]:
         return map(self.frame, range(len(self)))
+
+
+class Excerpt(IndexedDrive):
+    """Some consecutive frames of a drive, as a drive of their own."""
+
+    def __init__(self, drive: IndexedDrive, start: int, count: int) -> None:
+        self.name, self.camera = drive.name, drive.camera
+        self.stamps = None if drive.stamps is None else drive.stamps[start : start + count]
+        self._drive, self._indices = drive, range(len(drive))[start : start + count]
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def frame(self, index: int) -> Frame:
+        return replace(self._drive.frame(self._indices[index]), index=index)
+
+    def has_depth(self, index: int) -> bool:
+        return self._drive.has_depth(self._indices[index])
+
+    def depth(self, index: int) -> np.ndarray:
+        return self._drive.depth(self._indices[index])

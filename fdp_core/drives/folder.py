@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from fdp_core.camera import Camera
-from fdp_core.depth_files import read_depth, read_image, write_depth
+from fdp_core.depth_files import read_depth, read_rgb, require_size, write_depth
 from fdp_core.drives.base import Frame, IndexedDrive
 from fdp_core.errors import InputError
 from fdp_core.poses import interpolate, pose_from_quaternion, pose_to_quaternion
@@ -30,6 +31,7 @@ class FolderDrive(IndexedDrive):
             raise InputError(f"{path / 'images'} holds {count} images named {name}")
         self._depths = {file.stem: file for file in _files(path / "depth", (".png",))}
         self.stamps = None
+        self._pose_stamps = np.zeros(0)
         self._poses: list[np.ndarray] = []
         if (times := path / "times.txt").exists():
             self.stamps = _read_table(times, "seconds")[:, 0]
@@ -43,27 +45,18 @@ class FolderDrive(IndexedDrive):
 
     def frame(self, index: int) -> Frame:
         path = self._images[index]
-        bgr = self._sized(path, read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION))
         stamp = None if self.stamps is None else float(self.stamps[index])
-        pose = self._pose_at(stamp) if stamp is not None and self._poses else None
-        return Frame(index, path.stem, stamp, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), self.camera, pose)
+        pose = None if stamp is None else self.pose_at(stamp)
+        return Frame(index, path.stem, stamp, read_rgb(path, self.camera), self.camera, pose)
 
     def has_depth(self, index: int) -> bool:
         return self._images[index].stem in self._depths
 
     def depth(self, index: int) -> np.ndarray:
         path = self._depths[self._images[index].stem]
-        return self._sized(path, read_depth(path))
+        return require_size(path, read_depth(path), self.camera)
 
-    def _sized(self, path: Path, image: np.ndarray) -> np.ndarray:
-        if image.shape[:2] != (self.camera.height, self.camera.width):
-            raise InputError(
-                f"{path} is {image.shape[1]}x{image.shape[0]}, "
-                f"but the calibration is for {self.camera.width}x{self.camera.height}"
-            )
-        return image
-
-    def _pose_at(self, stamp: float) -> np.ndarray | None:
+    def pose_at(self, stamp: float) -> np.ndarray | None:
         after = int(np.searchsorted(self._pose_stamps, stamp - _SAME_INSTANT_S))
         if after == len(self._poses):
             return None
@@ -76,24 +69,40 @@ class FolderDrive(IndexedDrive):
         return interpolate(self._poses[after - 1], self._poses[after], (stamp - start) / (end - start))
 
 
-def write_folder(drive: IndexedDrive, path: Path) -> None:
-    """Stores a drive as a new drive folder."""
+def write_frames(frames: Iterable[Frame], path: Path) -> list[str]:
+    """Stores one camera's frames as a new drive folder with no depth maps yet. Returns their names."""
     (path / "images").mkdir(parents=True)
     (path / "depth").mkdir()
-    drive.camera.to_yaml(path / "camera.yaml")
-    poses = []
-    for index, frame in enumerate(drive):
+    names: list[str] = []
+    stamps, poses = [], []
+    for frame in frames:
+        if not names:
+            frame.camera.to_yaml(path / "camera.yaml")
+        names.append(frame.name)
         jpeg = cv2.imencode(".jpg", cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2BGR))[1]
         (path / "images" / f"{frame.name}.jpg").write_bytes(jpeg.tobytes())
-        if drive.has_depth(index):
-            write_depth(path / "depth" / f"{frame.name}.png", drive.depth(index))
+        if frame.stamp is not None:
+            stamps.append(frame.stamp)
         if frame.pose is not None:
             position, quaternion = pose_to_quaternion(frame.pose)
             poses.append([frame.stamp, *position, *quaternion])
-    if drive.stamps is not None:
-        np.savetxt(path / "times.txt", drive.stamps, "%.6f")
+    if stamps:
+        np.savetxt(path / "times.txt", stamps, "%.6f")
     if poses:
         np.savetxt(path / "poses.txt", np.array(poses), "%.6f", header="t x y z qx qy qz qw")
+    return names
+
+
+def write_folder(drive: IndexedDrive, path: Path) -> None:
+    """Stores a drive as a new drive folder."""
+
+    def with_depth() -> Iterator[Frame]:  # in one pass, since a synthetic drive renders both at once
+        for frame in drive:
+            yield frame
+            if drive.has_depth(frame.index):
+                write_depth(path / "depth" / f"{frame.name}.png", drive.depth(frame.index))
+
+    write_frames(with_depth(), path)
 
 
 def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:

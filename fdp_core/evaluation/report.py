@@ -1,14 +1,32 @@
 """Scores as a table for people."""
 
-from fdp_core.evaluation.scoring import Score
+from collections.abc import Sequence
+
+from fdp_core.evaluation.scoring import COLUMNS, Score, pool
+
+METRIC_TITLES = ("AbsRel", "SqRel", "RMSE", "RMSElog", "d1", "d2", "d3")
+
+
+def format_table(rows: Sequence[Sequence[object]]) -> str:
+    """The first column to the left, the others to the right."""
+    cells = [
+        ["-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells
+    )
 
 
 def format_scores(drives: list[tuple[str, list[Score]]]) -> str:
-    width = max(len("drive"), *(len(name) for name, _ in drives))
-    lines = [f"{'drive':<{width}}  horizon  AbsRel    copy  in 90%  frames  skipped"]
-    for name, scores in drives:
-        for score in scores:
-            means = (score.abs_rel, score.copy_abs_rel, score.coverage)
-            cells = "".join(f"{'-' if mean is None else f'{mean:.3f}':>8}" for mean in means)
-            lines.append(f"{name:<{width}}  {score.horizon_s:>5g} s{cells}{score.frames:>8}{score.skipped:>9}")
-    return "\n".join(lines)
+    if len(drives) > 1:
+        drives = [*drives, ("all frames", pool(scores for _, scores in drives))]
+    titles = dict(zip(COLUMNS, (*METRIC_TITLES, "copy", "in 90%"), strict=True))
+    columns = list(dict.fromkeys(("abs_rel", "copy_abs_rel", *COLUMNS)))
+    rows = [
+        [name, f"{score.horizon_s:g} s", *map(score.means.get, columns), score.frames, score.skipped]
+        for name, scores in drives
+        for score in scores
+    ]
+    return format_table([["drive", "horizon", *map(titles.get, columns), "frames", "skipped"], *rows])

@@ -7,83 +7,91 @@ from functools import lru_cache
 
 import numpy as np
 
-from fdp_core.drives import Drive, IndexedDrive
-from fdp_core.errors import InputError
-from fdp_core.evaluation.metrics import Truth
+from fdp_core.drives import IndexedDrive
+from fdp_core.evaluation.metrics import METRICS, Crop, Truth
+from fdp_core.horizons import frame_at
 
-_FIRST_SCORED_FRAME = 4
-_MAX_STAMP_MISS_S = 0.055
+FIRST_SCORED_FRAME = 4
+COLUMNS = (*METRICS, "copy_abs_rel", "coverage")
 
 Images = Mapping[float, np.ndarray | None]
 
 
 @dataclass(frozen=True)
 class Score:
-    """Means over the scored frames, or None if there are none."""
-
     horizon_s: float
     frames: int
     skipped: int  # too early in the drive, or with no measurement at the horizon
-    abs_rel: float | None
-    copy_abs_rel: float | None
-    coverage: float | None
+    means: dict[str, float]  # over the scored frames; without what the model does not give
+
+    def as_json(self) -> dict[str, float | None]:
+        counts = {"horizon_s": self.horizon_s, "frames": self.frames, "skipped": self.skipped}
+        return {**counts, **{column: self.means.get(column) for column in COLUMNS}}
 
 
-def has_truth(drive: Drive) -> bool:
-    return isinstance(drive, IndexedDrive) and any(map(drive.has_depth, range(len(drive))))
+def pool(parts: Iterable[list[Score]]) -> list[Score]:
+    """For each horizon, the score of all the parts' frames together."""
+    pooled = []
+    for scores in zip(*parts, strict=True):
+        means = {}
+        for column in COLUMNS:
+            if known := [score for score in scores if column in score.means]:
+                values, frames = [score.means[column] for score in known], [score.frames for score in known]
+                means[column] = float(np.average(values, weights=frames))
+        counts = sum(score.frames for score in scores), sum(score.skipped for score in scores)
+        pooled.append(Score(scores[0].horizon_s, *counts, means))
+    return pooled
 
 
-def frame_at(stamps: np.ndarray, index: int, horizon_s: float) -> int | None:
-    """The frame that shows what frame `index` forecasts, if there is one."""
-    # Only up to the next jump back in time, so that a looped recording is not scored against another lap.
-    best, target = index, stamps[index] + horizon_s
-    for later in range(index + 1, len(stamps)):
-        if stamps[later] < stamps[index] or stamps[best] >= target:
-            break
-        if abs(stamps[later] - target) < abs(stamps[best] - target):
-            best = later
-        elif stamps[later] > target:
-            break
-    return best if abs(stamps[best] - target) <= _MAX_STAMP_MISS_S else None
+def has_truth(drive: IndexedDrive) -> bool:
+    return any(map(drive.has_depth, range(len(drive))))
+
+
+def target_frame(drive: IndexedDrive, index: int, horizon_s: float, first_frame: int) -> int | None:
+    """The frame whose depth map a forecast is scored against, if it is scored."""
+    if drive.stamps is None:
+        target = None if horizon_s else index
+    else:
+        target = frame_at(drive.stamps, index, horizon_s) if index >= first_frame else None
+    return target if target is not None and drive.has_depth(target) else None
 
 
 class Scorer:
     """A frame that is never added counts as missing, with an error of 1."""
 
-    def __init__(self, drive: Drive, horizons: Iterable[float]) -> None:
-        if not (isinstance(drive, IndexedDrive) and has_truth(drive)):
-            raise InputError(f"{drive.name} has no depth maps (depth/NAME.png) to score against")
-        self._drive, self._horizons = drive, tuple(horizons)
-        self._truth = lru_cache(maxsize=64)(lambda index: Truth(drive.depth(index), drive.camera))
-        self._results: dict[float, dict[int, tuple[float, float, float]]] = defaultdict(dict)
+    def __init__(
+        self, drive: IndexedDrive, horizons: Iterable[float], crop: Crop = "none", first_frame: int = FIRST_SCORED_FRAME
+    ) -> None:
+        self._drive, self._horizons, self._first_frame = drive, tuple(horizons), first_frame
+        self._truth = lru_cache(maxsize=64)(lambda index: Truth(drive.depth(index), drive.camera, crop))
+        self._rows: dict[float, dict[int, dict[str, float]]] = defaultdict(dict)
 
     def add(self, index: int, depth: Images, uncertainty: Images | None = None) -> None:
-        """`depth` holds each horizon, and horizon 0 for the copy."""
+        """`depth` holds each horizon, and horizon 0 for the copy if the model has it."""
         for horizon in self._horizons:
             if (truth := self._truth_for(index, horizon)) is not None:
                 image, doubt = depth[horizon], uncertainty[horizon] if uncertainty else None
-                coverage = np.nan if image is None or doubt is None else truth.coverage(image, doubt)
-                self._results[horizon][index] = truth.abs_rel(image), truth.abs_rel(depth[0]), coverage
+                row = self._rows[horizon][index] = truth.errors(image)
+                if 0 in depth:
+                    row["copy_abs_rel"] = truth.abs_rel(depth[0])
+                if image is not None and doubt is not None:
+                    row["coverage"] = truth.coverage(image, doubt)
 
     def scores(self) -> list[Score]:
+        has_copy = any("copy_abs_rel" in row for rows in self._rows.values() for row in rows.values())
         scores = []
         for horizon in self._horizons:
-            results = self._results[horizon]
-            absent = (index for index in range(len(self._drive)) if index not in results)
-            missing = sum(self._truth_for(index, horizon) is not None for index in absent)
-            table = np.array([*results.values(), *[(1.0, 1.0, np.nan)] * missing]).reshape(-1, 3)
-            known = (column[~np.isnan(column)] for column in table.T)
-            means = [float(column.mean()) if column.size else None for column in known]
-            scores.append(Score(horizon, len(table), len(self._drive) - len(table), *means))
+            rows = list(self._rows[horizon].values())
+            for index in range(len(self._drive)):
+                if index not in self._rows[horizon] and (truth := self._truth_for(index, horizon)) is not None:
+                    rows.append(truth.errors(None) | ({"copy_abs_rel": 1.0} if has_copy else {}))
+            columns = {column: [row[column] for row in rows if column in row] for column in COLUMNS}
+            means = {column: float(np.mean(values)) for column, values in columns.items() if values}
+            scores.append(Score(horizon, len(rows), len(self._drive) - len(rows), means))
         return scores
 
     def _truth_for(self, index: int, horizon_s: float) -> Truth | None:
-        stamps, target = self._drive.stamps, None
-        if stamps is None:
-            target = None if horizon_s else index
-        elif index >= _FIRST_SCORED_FRAME:
-            target = frame_at(stamps, index, horizon_s)
-        if target is None or not self._drive.has_depth(target):
+        if (target := target_frame(self._drive, index, horizon_s, self._first_frame)) is None:
             return None
         truth = self._truth(target)
         return truth if truth.depth_m.size else None

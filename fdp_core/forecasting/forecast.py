@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from fdp_core.camera import Camera
+from fdp_core.errors import InputError
 
 _MAX_RELATIVE_DOUBT = 0.5
 _REACH_MARGIN_M = 3.0
@@ -24,15 +25,18 @@ class Surfaces:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Images are (H, W) float32 on the grid of `camera`, and every dictionary is keyed by the horizon in seconds."""
+    """Images are (H, W) float32 on the grid of `camera`, and every dictionary is keyed by the horizon in seconds.
+
+    A model that gives depth alone leaves the uncertainty and the motion empty, and has no clouds.
+    """
 
     stamp: float
     camera: Camera
     depth: dict[float, np.ndarray]  # metres along Z of the future camera; +Inf beyond range
-    uncertainty: dict[float, np.ndarray]  # metres: half the width of a nominal 90% interval
-    motion: dict[float, np.ndarray]  # 4x4: the future camera's pose in the present one's frame
-    motion_source: str  # odometry, speed, images, or none
-    surfaces: Surfaces = field(repr=False)
+    uncertainty: dict[float, np.ndarray] = field(default_factory=dict)  # metres: half the width of a 90% interval
+    motion: dict[float, np.ndarray] = field(default_factory=dict)  # 4x4: the future camera in the present one's frame
+    motion_source: str = "none"  # odometry, speed, images, or none
+    surfaces: Surfaces | None = field(default=None, repr=False)
 
     def points(self, horizon_s: float) -> np.ndarray:
         """Where the confident points will be, in the present camera's frame: (N, 3) float32."""
@@ -43,6 +47,8 @@ class Forecast:
         return self._cloud(horizon_s, with_road=False)
 
     def _cloud(self, horizon_s: float, with_road: bool) -> np.ndarray:
+        if self.surfaces is None:
+            raise InputError("this model gives depth alone, and no clouds")
         surfaces, travel = self.surfaces, self.motion[horizon_s][:3, 3]
         depth_m = surfaces.points[2]
         # Doubt is no reason to drop what the vehicle is about to reach.

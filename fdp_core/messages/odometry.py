@@ -108,6 +108,17 @@ class EgoSensors:
         fresh = self._speed is not None and abs(stamp - self._speed[0]) <= _MAX_GAP_S
         return None, self._speed[1] if self._speed and fresh else None
 
+    def camera_from(self, frame: str, camera_frame: str) -> np.ndarray | None:
+        """The optical frame from another one on the vehicle, through the static transforms."""
+        frame, camera_frame = _frame(frame), _frame(camera_frame)
+        chain = self._ancestors(frame, 0.0)
+        if self._mount is not None and (base := self._odometry[0] if self._odometry else "base_link") in chain:
+            return invert(self._mount) @ chain[base]
+        # By way of the topmost frame, whose z points up, so that a camera's body frame is known for one.
+        top = list(chain)[-1]
+        top_from_camera = self._lookup(top, camera_frame, 0.0)
+        return None if top_from_camera is None else invert(top_from_camera) @ chain[top]
+
     def _base_in_tf(self, stamp: float, camera_frame: str) -> tuple[str, PoseTrack | None]:
         """The frame that moves in odom: the one that carries the camera, or failing that the vehicle's usual one."""
         for name in (*self._ancestors(_frame(camera_frame), stamp), "base_link", "base_footprint"):

@@ -1,16 +1,18 @@
 """The default network: present depth with an uncertainty from one frame, and a reconstruction branch."""
 
 import math
+from collections.abc import Iterable
+from typing import Literal
 
-import timm
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from fdp_core.camera import Camera
-from fdp_core.errors import InputError, first_line
-from fdp_core.settings import Settings
+from fdp_core.errors import InputError
+from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
+from fdp_core.networks.base import ENCODER_NAME, Network, NetworkSettings, build_encoder, conv_relu
 
 # The network predicts depth as if the focal length were this. Both of its cues, the size of things and the row
 # where they touch the road, scale with the focal length, so true metres follow by one multiplication.
@@ -19,15 +21,17 @@ _TYPICAL_DEPTH_M = 15.0
 _SIZE_STEP = 16
 
 
-class NetworkSettings(Settings):
-    # A plain name: with a prefix such as `hf-hub:`, opening a model file would start a download.
-    encoder: str = Field("mobilenetv4_conv_small.e2400_r224_in1k", pattern=r"^[\w.]+$")
+class DefaultSettings(NetworkSettings):
+    outputs = frozenset({"depth", "uncertainty", "motion", "clouds"})
+
+    architecture: Literal["default"] = "default"
+    encoder: str = Field("mobilenetv4_conv_small.e2400_r224_in1k", pattern=ENCODER_NAME)
     widths: tuple[int, int, int, int] = (24, 40, 64, 96)  # of the decoder at strides 4, 8, 16 and 32
     pixel_budget: int = Field(416 * 128, ge=64 * 64, le=2048 * 1024)
     max_focal_px: float = Field(400.0, gt=0)
-    max_depth_m: float = Field(80.0, gt=0)
-    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
-    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+
+    def horizons(self, wanted: Iterable[float] | None) -> tuple[float, ...]:
+        return check_horizons(DEFAULT_HORIZONS if wanted is None else wanted)
 
     def input_size(self, camera: Camera) -> tuple[int, int]:
         """Width and height that hold the whole image within the budget, at a focal length known from training."""
@@ -44,10 +48,6 @@ def view_geometry(views: list[Camera]) -> Tensor:
     return torch.tensor([[view.focal, view.cy] for view in views])
 
 
-def _conv(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True))
-
-
 def _double(features: Tensor, like: Tensor) -> Tensor:
     doubled = functional.interpolate(features, scale_factor=2.0, mode="bilinear")
     return doubled[..., : like.shape[-2], : like.shape[-1]]
@@ -61,7 +61,7 @@ class DepthDecoder(nn.Module):
         self.lateral = nn.ModuleList(nn.Conv2d(count, width, 1) for count, width in zip(channels, widths, strict=True))
         self.rows = nn.ModuleList(nn.Conv2d(3, width, 1) for width in widths)
         self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in range(3))
-        self.mix = nn.ModuleList(_conv(width, width) for width in widths)
+        self.mix = nn.ModuleList(conv_relu(width, width) for width in widths)
         self.context = nn.Sequential(nn.Conv2d(widths[3], widths[3], 1), nn.ReLU(), nn.Conv2d(widths[3], widths[3], 1))
         self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
         self.log_scale = nn.Parameter(torch.zeros(()))  # lets adaptation correct the metres in a few steps
@@ -95,30 +95,17 @@ class DepthDecoder(nn.Module):
         return code[..., None].to(features.dtype)
 
 
-class DefaultNetwork(nn.Module):
-    mean: Tensor
-    std: Tensor
+class DefaultNetwork(Network):
+    settings: DefaultSettings
 
-    def __init__(self, settings: NetworkSettings, pretrained: bool = False) -> None:
-        super().__init__()
-        self.settings = settings
-        try:
-            self.encoder = timm.create_model(
-                settings.encoder, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
-            )
-        except (RuntimeError, OSError) as error:
-            raise InputError(f"cannot build the encoder {settings.encoder}: {first_line(error)}") from None
-        if self.encoder.feature_info.reduction() != [4, 8, 16, 32]:  # type: ignore[union-attr, operator]
+    def __init__(self, settings: DefaultSettings, pretrained: bool = False) -> None:
+        super().__init__(settings)
+        self.encoder = build_encoder(settings.encoder, pretrained, out_indices=(-4, -3, -2, -1))
+        if self.encoder.feature_info.reduction() != [4, 8, 16, 32]:
             raise InputError(f"the encoder {settings.encoder} has no features at strides 4, 8, 16 and 32")
-        channels = self.encoder.feature_info.channels()  # type: ignore[union-attr, operator]
+        channels = self.encoder.feature_info.channels()
         self.decoder = DepthDecoder(channels, settings.widths)
-        self.reconstruction = nn.Sequential(_conv(channels[1], 32), nn.Conv2d(32, 3 * 4**2, 1), nn.PixelShuffle(4))
-        self.register_buffer("mean", 255 * torch.tensor(settings.mean).view(1, 3, 1, 1), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(settings.std).view(1, 3, 1, 1), persistent=False)
-
-    def normalise(self, rgb: Tensor) -> Tensor:
-        """(B, H, W, 3) uint8 to (B, 3, H, W) float, channels-last."""
-        return (rgb.permute(0, 3, 1, 2) - self.mean) / self.std
+        self.reconstruction = nn.Sequential(conv_relu(channels[1], 32), nn.Conv2d(32, 3 * 4**2, 1), nn.PixelShuffle(4))
 
     def reconstruct(self, features: list[Tensor]) -> Tensor:
         """The auxiliary branch: the normalised frame at half size, (B, 3, H / 2, W / 2)."""

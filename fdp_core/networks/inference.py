@@ -9,6 +9,7 @@ from timm.models._efficientnet_blocks import ConvBnAct
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from fdp_core.networks.base import channels_last
 from fdp_core.networks.default import DefaultNetwork
 
 
@@ -17,7 +18,7 @@ class InferenceNetwork:
         self.device, self.dtype = device, dtype
         self._network = copy.deepcopy(network).eval().requires_grad_(False)
         _fold_batch_norms(self._network.encoder)
-        self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        channels_last(self._network, device)
         for name, part in [("encoder", self._network.encoder), *self._network.decoder.named_children()]:
             if name != "head":
                 part.to(dtype)

@@ -1,12 +1,25 @@
 """A recipe: everything about a training run but its data and its output folder."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic import Field
+import yaml
+from pydantic import Field, model_validator
 
-from fdp_core.adaptation.settings import AdaptationSettings
-from fdp_core.networks.default import NetworkSettings
+from fdp_core.adaptation.settings import AdaptationSettings, FirstClipSettings
+from fdp_core.errors import InputError
+from fdp_core.networks import is_default
+from fdp_core.networks.clip import ClipSettings
+from fdp_core.networks.default import DefaultSettings
 from fdp_core.settings import Settings, read_yaml
+
+
+class _Recipe(Settings):
+    licence: str = ""
+    seed: int = Field(0, ge=0)
+    batch_size: int = Field(8, ge=1)  # over all processes together
+    checkpoint_every: int = Field(200, ge=1)
+    validate_every: int = Field(2000, ge=1)
 
 
 class SampleSettings(Settings):
@@ -19,21 +32,75 @@ class SampleSettings(Settings):
     synthetic_frames: int = Field(1000, ge=1)
 
 
-class Recipe(Settings):
-    network: NetworkSettings = NetworkSettings()
+class DefaultRecipe(_Recipe):
+    network: DefaultSettings = DefaultSettings()
     adaptation: AdaptationSettings = AdaptationSettings()
     samples: SampleSettings = SampleSettings()
-    licence: str = ""
-    seed: int = Field(0, ge=0)
     steps: int = Field(6000, ge=1)
-    batch_size: int = Field(8, ge=1)
     learning_rate: float = Field(1.5e-3, gt=0)
     encoder_learning_rate: float = Field(6e-4, ge=0)
     weight_decay: float = Field(0.05, ge=0)
     reconstruction_weight: float = Field(0.01, ge=0)
     parallax_labels: bool = False
-    checkpoint_every: int = Field(200, ge=1)
 
-    @classmethod
-    def from_yaml(cls, path: Path) -> "Recipe":
-        return cls.parse(read_yaml(path), str(path))
+
+class MetaSettings(Settings):
+    epochs: float = Field(0.0, ge=0)  # 0 leaves the stage out
+    batch_size: int = Field(5, ge=1)  # the paper's N
+    learning_rate: float = Field(2.5e-5, gt=0)
+    second_order: bool = True
+
+
+class PaperRecipe(_Recipe):
+    network: ClipSettings
+    adaptation: FirstClipSettings = FirstClipSettings()
+    meta: MetaSettings = MetaSettings()
+    epochs: float = Field(25.0, ge=0)
+    learning_rate: float = Field(1e-4, gt=0)
+    halve_at_epochs: tuple[float, ...] = (15, 20)
+    ssim_weight: float = Field(0.1, ge=0)  # the paper's alpha
+    reconstruction_weight: float = Field(0.001, ge=0)  # its beta
+    flip: bool = True
+    synthetic_drives: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> "PaperRecipe":
+        if self.meta.epochs and not self.network.auxiliary:
+            raise ValueError("meta-training needs the auxiliary branch: set meta.epochs to 0")
+        if not self.epochs and not self.meta.epochs:
+            raise ValueError("epochs and meta.epochs are both 0")
+        return self
+
+
+Recipe = DefaultRecipe | PaperRecipe
+
+
+def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
+    """Each change is like `network.encoder=resnet18`."""
+    return _parse(read_yaml(path), changes, str(path))
+
+
+def changed(recipe: PaperRecipe, *changes: str) -> PaperRecipe:
+    result = _parse(recipe.model_dump(), changes, "the recipe")
+    assert isinstance(result, PaperRecipe)
+    return result
+
+
+def _parse(values: dict, changes: Iterable[str], source: str) -> Recipe:
+    for change in changes:
+        key, _, text = change.partition("=")
+        *sections, name = key.split(".")
+        try:
+            section = values
+            for each in sections:
+                section = section.setdefault(each, {})
+            section[name] = yaml.safe_load(text)
+            if not text:
+                raise TypeError
+        except (yaml.YAMLError, TypeError, AttributeError):
+            raise InputError(
+                f"--set {change!r}: expected a recipe's key and a value, as in meta.batch_size=3"
+            ) from None
+    return (
+        DefaultRecipe.parse(values, source) if is_default(values.get("network")) else PaperRecipe.parse(values, source)
+    )

@@ -15,7 +15,8 @@ from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.errors import InputError
 from fdp_core.networks.default import view_geometry
 from fdp_core.training.parallax_labels import ParallaxLabelled
-from fdp_core.training.recipe import Recipe, SampleSettings
+from fdp_core.training.processes import own_share
+from fdp_core.training.recipe import DefaultRecipe, SampleSettings
 from fdp_core.training.sky import find_sky
 
 # Taller than any crop, so that synthetic frames teach the sky above and the road below what real ones show.
@@ -28,31 +29,30 @@ class Batch(NamedTuple):
     geometry: Tensor  # (B, 2)
 
 
-class Batches(torch.utils.data.Dataset[Batch]):
-    def __init__(self, drives: list[IndexedDrive], recipe: Recipe) -> None:
+class Batches(torch.utils.data.Dataset[Batch | None]):
+    def __init__(self, drives: list[IndexedDrive], recipe: DefaultRecipe) -> None:
         self._recipe = recipe
         self._frames = [(drive, index) for drive in drives for index in range(len(drive)) if drive.has_depth(index)]
         if not self._frames:
-            raise InputError("no frame of the training data has a depth map (depth/NAME.png)")
-        for drive in drives:
-            if drive.camera.lens is not None and any(map(drive.has_depth, range(len(drive)))):
-                raise InputError(f"{drive.name} has distorted images: training needs rectified images and depth")
+            raise InputError("no frame of the training data has a depth map")
         # Neighbouring frames of a sequence teach less than unrelated stills do.
         weights = np.cumsum(
             [1 if drive.stamps is None else recipe.samples.sequence_weight for drive, _ in self._frames]
         )
         self._cumulative = weights / weights[-1]
 
-    def __getitem__(self, step: int) -> Batch:
+    def __getitem__(self, step: int) -> Batch | None:
         settings = self._recipe.samples
         rng = np.random.default_rng([self._recipe.seed, step])
         size = settings.crops[rng.integers(len(settings.crops))]
-        samples = [
-            _through_random_camera(*self._draw(rng), size, settings, rng) for _ in range(self._recipe.batch_size)
-        ]
+        samples = []
+        for own in own_share(rng.spawn(self._recipe.batch_size)):
+            image, depth_m, view = _through_random_camera(*self._draw(own), size, settings, own)
+            samples.append((_relight(image, own), depth_m[None], view))
+        if not samples:
+            return None
         images, depths, views = zip(*samples, strict=True)
-        rgb = np.stack([_relight(image, rng) for image in images])
-        return Batch(torch.from_numpy(rgb), torch.from_numpy(np.stack(depths)[:, None]), view_geometry(list(views)))
+        return Batch(torch.from_numpy(np.stack(images)), torch.from_numpy(np.stack(depths)), view_geometry(list(views)))
 
     def _draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, Camera]:
         if rng.random() < self._recipe.samples.synthetic_share:

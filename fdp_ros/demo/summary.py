@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fdp_core.drives import Drive
+from fdp_core.drives import Drive, IndexedDrive
 from fdp_core.evaluation.report import format_scores
 from fdp_core.evaluation.scoring import Scorer, has_truth
 from fdp_core.forecast_folder import ForecastFolder
@@ -32,7 +32,7 @@ def summarise(drive: Drive, session: Session, forecasts: ForecastFolder) -> str:
         f"Node       on {said['device']}; motion from {said['odometry']}; "
         f"{said['adaptation_steps']} adaptation steps, now: {said['adaptation']}"
     )
-    if not has_truth(drive):
+    if not (isinstance(drive, IndexedDrive) and has_truth(drive)):
         return "\n".join([*lines, "Error      not measured: the drive has no depth maps"])
     scorer = Scorer(drive, DEFAULT_HORIZONS)
     for exchange in session.exchanges:

@@ -10,8 +10,8 @@ import numpy as np
 from fdp_core.camera import Resampler
 from fdp_core.drives import Drive, Frame, IndexedDrive
 from fdp_core.errors import InputError
-from fdp_core.evaluation.scoring import frame_at
 from fdp_core.forecast_folder import ForecastFolder
+from fdp_core.horizons import frame_at
 from fdp_core.pictures import captioned, colour_depth
 
 _HORIZONS = (0.3, 1.0)

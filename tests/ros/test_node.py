@@ -15,7 +15,9 @@ from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
 from fdp_core import Camera
+from fdp_core.weights import save_model
 from fdp_ros.messages import camera_info_message, image_message, time_message
+from tests.tiny import tiny_model
 
 DEPTH = "future_depth/in_300ms/depth"
 
@@ -136,3 +138,12 @@ def test_the_lifecycle_can_be_driven_round_and_round(bench, street):
         bench.until(lambda: driver.images.get_subscription_count() == 0)
         assert change("CLEANUP")
     assert set(threading.enumerate()) <= threads
+
+
+def test_a_paper_network_gives_its_own_horizon_and_depth_alone(bench, street, tmp_path):
+    save_model(tiny_model("paper-3dcnn", "network.horizon_s=0.3"), tmp_path / "model")
+    node, depths = bench.host(f"model:={tmp_path / 'model'}"), bench.listen(Image, DEPTH)
+    bench.until(lambda: bench.status().get("adaptation_steps") == "5", Driver(bench, street.frame(0)).send)
+    assert (depths[-1].width, depths[-1].height, depths[-1].header.frame_id) == (64, 32, "optical_in_300ms")
+    topics = {publisher.topic_name.partition("/future_depth/")[2] for publisher in node.publishers}
+    assert {topic for topic in topics if topic.startswith("in_")} == {"in_300ms/depth", "in_300ms/camera_info"}

@@ -1,0 +1,1 @@
+"""The paper's tables: which rows they have, training and scoring them, and the published figures."""

@@ -1,0 +1,32 @@
+"""Running a forecaster over drives, and scoring it."""
+
+from tqdm import tqdm
+
+from fdp_core.drives.base import IndexedDrive
+from fdp_core.evaluation.protocol import Protocol
+from fdp_core.evaluation.scoring import Score, Scorer, pool
+from fdp_core.forecaster import Forecaster
+from fdp_core.offline import forecast_drive
+
+
+def evaluate(
+    forecaster: Forecaster,
+    drives: list[IndexedDrive],
+    horizons: tuple[float, ...],
+    protocol: Protocol,
+    odometry: bool = True,
+    copy: bool = False,
+) -> list[tuple[str, list[Score]]]:
+    """Each drive's scores. With `copy`, the present stands as the forecast for every horizon."""
+    results = []
+    with tqdm(desc="scoring", total=sum(map(len, drives)), unit="frame", disable=None, leave=False) as progress:
+        for drive in drives:
+            parts = []
+            for clip in protocol.clips(drive):
+                scorer = Scorer(clip, horizons, protocol.crop, protocol.first_frame)
+                for frame, forecast in forecast_drive(forecaster, clip, odometry, progress.update):
+                    depth = dict.fromkeys((0.0, *horizons), forecast.depth[0]) if copy else forecast.depth
+                    scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
+                parts.append(scorer.scores())
+            results.append((drive.name, pool(parts)))
+    return results

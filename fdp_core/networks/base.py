@@ -1,0 +1,72 @@
+"""What every network has: a timm encoder, its preprocessing, and a declaration of what it gives."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeVar
+
+import timm
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from fdp_core.camera import Camera
+from fdp_core.errors import InputError, first_line
+from fdp_core.settings import Settings
+
+# A plain name: with a prefix such as `hf-hub:`, opening a model file would start a download.
+ENCODER_NAME = r"^[\w.]+$"
+
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+
+class NetworkSettings(Settings):
+    outputs: ClassVar[frozenset[str]]  # of depth, uncertainty, motion and clouds
+
+    encoder: str = Field(pattern=ENCODER_NAME)
+    max_depth_m: float = Field(80.0, gt=0)
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+
+    @abstractmethod
+    def input_size(self, camera: Camera) -> tuple[int, int]:
+        """The width and height that the camera's whole view is resampled to."""
+
+    @abstractmethod
+    def horizons(self, wanted: Iterable[float] | None) -> tuple[float, ...]:
+        """The wanted horizons if the network has them all, or its usual ones for None."""
+
+
+class Network(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.register_buffer("mean", 255 * torch.tensor(settings.mean).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(settings.std).view(1, 3, 1, 1), persistent=False)
+
+    def normalise(self, rgb: Tensor) -> Tensor:
+        """(B, H, W, 3) uint8 to (B, 3, H, W) float, channels-last."""
+        return (rgb.permute(0, 3, 1, 2) - self.mean) / self.std
+
+
+def build_encoder(name: str, pretrained: bool, **options: Any) -> Any:
+    """A timm model that gives a list of feature maps."""
+    try:
+        return timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+    except (RuntimeError, OSError, IndexError, AssertionError) as error:
+        hint = " (--no-pretrained needs no download)" if pretrained and timm.is_model(name) else ""
+        raise InputError(f"cannot build the encoder {name}{hint}: {first_line(error)}") from None
+
+
+def conv_relu(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True))
+
+
+def channels_last(module: ModuleT, device: torch.device) -> ModuleT:
+    """`Module.to` refuses this layout for a module that also has a 3D convolution."""
+    for parameter in module.to(device).parameters():
+        if parameter.ndim == 4:
+            parameter.data = parameter.data.to(memory_format=torch.channels_last)
+    return module
