@@ -117,10 +117,10 @@ def test_pairs_and_the_schedule():
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_learns(name, tmp_path):
     recipe = tiny_recipe(name, "meta={}", "learning_rate=0.02", "epochs=100", "halve_at_epochs=[70,80,90]")
-    drive = SyntheticDrive(Scene((wall(40),), speed_mps=0), CAMERA, frames=5)
+    drive = SyntheticDrive(Scene((wall(24),), speed_mps=0), CAMERA, frames=5)
     network = load_model(Trainer([drive], pretrained=False).train(recipe, tmp_path / "run")).network
     clip = torch.from_numpy(drive.frame(0).rgb).expand(1, network.settings.frames, -1, -1, -1)
-    assert network.depth_m(network(clip)[0]).median().item() == pytest.approx(40, rel=0.2)
+    assert network.depth_m(network(clip)[0]).median().item() == pytest.approx(24, rel=0.15)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(street_folder, tmp_path):

@@ -46,8 +46,10 @@ def open_drive(path: str | Path, options: DriveOptions | None = None) -> Drive:
         return BagDrive(path, options)
     if (path / "images").is_dir():
         return FolderDrive(path, options.calibration_file, bool(options.rectified))
-    if cameras := colour_cameras(path):
-        return KittiDrive(path, options.kitti_camera or cameras[0], options)
+    if len(kitti := _kitti_drives(path)) > 1:
+        raise InputError(f"{path} holds {len(kitti)} KITTI drives: name one of them, such as {kitti[0]}")
+    if kitti:
+        return KittiDrive(kitti[0], options.kitti_camera or colour_cameras(kitti[0])[0], options)
     raise InputError(
         f"{path} is neither a drive folder (with images/), a KITTI drive (with image_02/), "
         "nor a bag (with metadata.yaml, or .mcap or .db3)"
@@ -68,10 +70,15 @@ def find_drives(
     # No deeper, or val/ would be taken along with train/.
     if folders := [root] if (root / "images").is_dir() else sorted(images.parent for images in root.glob("*/images")):
         return [FolderDrive(path, options.calibration_file, bool(options.rectified)) for path in folders]
-    if paths := [path for path in (root, *root.glob("*_sync"), *root.glob("2011_*/*_sync")) if colour_cameras(path)]:
+    if paths := _kitti_drives(root):
         # A drive that is named by itself may be scored, whichever split it is in. None is trained on against it.
-        return _kitti_split(root, sorted(paths), "all" if paths == [root] and split == "val" else split, options)
+        return _kitti_split(root, paths, "all" if paths == [root] and split == "val" else split, options)
     raise InputError(f"{root} is no drive folder (with images/), has none directly in it, and is not KITTI raw data")
+
+
+def _kitti_drives(root: Path) -> list[Path]:
+    """`root` may be a drive, a day's folder, or the folder of the days."""
+    return sorted(filter(colour_cameras, (root, *root.glob("*_sync"), *root.glob("2011_*/*_sync"))))
 
 
 def _kitti_split(root: Path, paths: list[Path], split: str, options: DriveOptions) -> list[IndexedDrive]:
@@ -79,7 +86,8 @@ def _kitti_split(root: Path, paths: list[Path], split: str, options: DriveOption
         path for path in paths if split == "all" or (path.resolve().name in VALIDATION_DRIVES) == (split == "val")
     ]
     if not chosen:
-        raise InputError(f"none of the {len(paths)} KITTI drives in {root} is in the official {split} split")
+        hint = " (a drive's own folder can be scored all the same)" if split == "val" else ""
+        raise InputError(f"none of the {len(paths)} KITTI drives in {root} is in the official {split} split{hint}")
     drives = [
         KittiDrive(path, number, options)
         for path in chosen

@@ -20,7 +20,7 @@ from fdp_core.training.filled import FilledDepth
 from fdp_core.training.processes import own_share
 from fdp_core.training.recipe import PaperRecipe
 
-_CACHED_PIXELS = 2**26  # of frames, and as many of depth maps: under 0.5 GB
+_CACHED_PIXELS = 2**25  # of frames, and as many of depth maps: 0.25 GB
 _LOOK_BACK_FRAMES = 256
 _SYNTHETIC_PAIRS = 6  # from each drive
 
