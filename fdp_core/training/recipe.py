@@ -63,11 +63,16 @@ class PaperRecipe(_Recipe):
     flip: bool = True
     synthetic_drives: int = Field(0, ge=0)
 
+    @property
+    def has_meta_stage(self) -> bool:
+        """A baseline has none whatever its keys say, so that one `--set` serves all of an ablation's recipes."""
+        return self.meta.epochs > 0 and not self.network.is_baseline
+
     @model_validator(mode="after")
     def _check(self) -> "PaperRecipe":
-        if self.meta.epochs and not self.network.auxiliary:
+        if self.has_meta_stage and not self.network.auxiliary:
             raise ValueError("meta-training needs the auxiliary branch: set meta.epochs to 0")
-        if not self.epochs and not self.meta.epochs:
+        if not self.epochs and not self.has_meta_stage:
             raise ValueError("epochs and meta.epochs are both 0")
         return self
 

@@ -89,14 +89,14 @@ class Trainer:
             run_one(stage, checkpoint=checkpoint, save=partial(save, MODEL_FILE), validate=partial(validate, False))
         else:
             assert isinstance(network, ClipNetwork) and pairs is not None
-            name = "pretrained.safetensors" if recipe.meta.epochs else MODEL_FILE
+            name = "pretrained.safetensors" if recipe.has_meta_stage else MODEL_FILE
             steps = run_one(
                 Pretraining(network, recipe, pairs),
                 checkpoint=checkpoint,
                 save=partial(save, name),
                 validate=partial(validate, False),
             )
-            if recipe.meta.epochs:
+            if recipe.has_meta_stage:
                 # Named by where it starts: after more pretraining, it has to start again.
                 run_one(
                     MetaTraining(network, recipe, pairs),
