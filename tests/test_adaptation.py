@@ -21,7 +21,7 @@ from fdp_core.poses import invert
 def misscaled(model):
     """Sees everything 35% too far, as on a camera mounted lower than it knows."""
     network = copy.deepcopy(model.network)
-    network.decoder.log_scale.data += 0.3
+    network.decoder.head.bias.data[:4] += 0.3
     return dataclasses.replace(model, network=network)
 
 

@@ -18,6 +18,7 @@ _MAX_NEARER, _MAX_FARTHER = 0.9, 0.4  # in log depth, from the frame's median; t
 _ROBUST_BEYOND = 0.05
 _ANCHOR_WEIGHT, _ANCHOR_ROBUST_BEYOND = 0.5, 0.3
 _TRAFFIC_PACE = 0.5
+_FREE_SCALE_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,7 @@ class ParallaxTask:
     def __init__(self, decoder: DepthDecoder, settings: AdaptationSettings) -> None:
         self._decoder = decoder
         self.base = {name: parameter.detach() for name, parameter in decoder.named_parameters()}
-        self.learning_rates = dict.fromkeys(self.base, settings.learning_rate) | {
-            "log_scale": settings.scale_learning_rate
-        }
+        self.learning_rates = dict.fromkeys(self.base, settings.learning_rate)
 
     def prepare(self, pair: FramePair) -> Sample | None:
         """None where too little can be tracked: in the dark, when blinded, or walled in by traffic."""
@@ -84,8 +83,9 @@ class ParallaxTask:
         log_depth = self._predict(parameters, batch)
         residual = _at_corners(log_depth, batch) - batch.log_depth
         fit = functional.smooth_l1_loss(residual, torch.zeros_like(residual), beta=_ROBUST_BEYOND)
-        # Where there are no corners, as on traffic and plain walls, the model's own shape holds.
-        change = log_depth - batch.base - (parameters["log_scale"] - self.base["log_scale"])
+        # Where there are no corners, as on traffic and plain walls, the model's own shape holds, and some of its scale.
+        change = log_depth - batch.base
+        change = change - _FREE_SCALE_SHARE * change.mean()
         return fit + _ANCHOR_WEIGHT * functional.smooth_l1_loss(
             change, torch.zeros_like(change), beta=_ANCHOR_ROBUST_BEYOND
         )

@@ -17,7 +17,8 @@ from fdp_core.forecasting.road import find_road
 from fdp_core.forecasting.traffic import TrafficEstimator
 from fdp_core.poses import invert
 
-_INTERVAL_90 = math.log(10)  # of a Laplace distribution, in mean absolute errors
+# In mean absolute errors: a Laplace distribution's, widened since unseen drives are harder than the training frames.
+_INTERVAL_90 = 1.6 * math.log(10)
 _SKY_M = 1000.0
 _TRAFFIC_BASELINE_M = 3.5
 _DOUBT_PER_S = 0.15  # of the depth: things move, and the path is not known exactly

@@ -64,7 +64,6 @@ class DepthDecoder(nn.Module):
         self.mix = nn.ModuleList(conv_relu(width, width) for width in widths)
         self.context = nn.Sequential(nn.Conv2d(widths[3], widths[3], 1), nn.ReLU(), nn.Conv2d(widths[3], widths[3], 1))
         self.head = nn.Conv2d(widths[0], 8, 3, padding=1)
-        self.log_scale = nn.Parameter(torch.zeros(()))  # lets adaptation correct the metres in a few steps
 
     def forward(self, features: list[Tensor], geometry: Tensor) -> tuple[Tensor, Tensor]:
         """Log depth in metres, and the log of its expected absolute error: (B, 1, H / 2, W / 2) each."""
@@ -83,7 +82,7 @@ class DepthDecoder(nn.Module):
         with torch.autocast(state.device.type, enabled=False):
             output = functional.pixel_shuffle(self.head(state.relu().float()), 2)
         offset = torch.log(geometry[:, 0] * (_TYPICAL_DEPTH_M / REFERENCE_FOCAL_PX)).view(-1, 1, 1, 1)
-        return output[:, :1] + offset + self.log_scale, output[:, 1:] - 2.0
+        return output[:, :1] + offset, output[:, 1:] - 2.0
 
     @staticmethod
     def _row_code(features: Tensor, geometry: Tensor, level: int) -> Tensor:
