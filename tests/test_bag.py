@@ -38,12 +38,12 @@ def test_several_cameras_are_listed(tmp_path, frames):
 def test_options_stand_in_for_what_a_bag_lacks(tmp_path, frames, street_folder):
     bag = write_bag(tmp_path / "bag", frames, omit=["/front/camera_info", "/tf_static"])
     calibration = street_folder / "camera.yaml"
-    last = list(open_drive(bag, DriveOptions(calibration)))[-1]
+    last = list(open_drive(bag, DriveOptions(calibration_file=calibration)))[-1]
     assert last.pose is None
     assert last.speed == pytest.approx(10 * np.linalg.norm(frames[3].pose[:3, 3] - frames[2].pose[:3, 3]), rel=0.01)
-    assert list(open_drive(bag, DriveOptions(calibration, camera_mount=MOUNT)))[-1].pose == pytest.approx(
-        frames[3].pose, abs=1e-6
-    )
+    assert list(open_drive(bag, DriveOptions(calibration_file=calibration, camera_mount=MOUNT)))[
+        -1
+    ].pose == pytest.approx(frames[3].pose, abs=1e-6)
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])

@@ -5,7 +5,7 @@ import pytest
 from fdp_core import Camera, InputError
 from fdp_core.camera import Resampler
 from fdp_core.drives.synthetic import SyntheticDrive
-from fdp_core.networks.default import NetworkSettings
+from fdp_core.networks.default import DefaultSettings
 
 K = [500, 0, 319.5, 0, 500, 179.5, 0, 0, 1]
 P = [450, 0, 319.5, 0, 0, 450, 179.5, 0, 0, 0, 1, 0]
@@ -64,9 +64,9 @@ def test_any_camera_fits_the_budget_whole_and_keeps_its_rays(seed):
     width, height = rng.integers(200, 2000, 2).tolist()
     focal = width * rng.uniform(0.4, 3)
     camera = Camera(width, height, focal, focal * rng.uniform(0.9, 1.1), width * 0.48, height * 0.55)
-    resample = Resampler(camera, *NetworkSettings().input_size(camera))
+    resample = Resampler(camera, *DefaultSettings().input_size(camera))
     view = resample.view
-    assert view.width * view.height <= NetworkSettings().pixel_budget
+    assert view.width * view.height <= DefaultSettings().pixel_budget
     assert (view.width / view.fx, view.height / view.fy) == pytest.approx((width / camera.fx, height / camera.fy))
     miss_px = cv2.absdiff(resample(camera.rays()), view.rays())[2:-2, 2:-2] * view.focal
     assert miss_px.max() < 0.06

@@ -5,7 +5,7 @@ import pytest
 
 from fdp_core import Camera, InputError
 from fdp_core.depth_files import read_depth, read_image, write_depth
-from fdp_core.drives import find_folders, open_drive
+from fdp_core.drives import find_drives, open_drive
 from fdp_core.drives.folder import write_folder
 from fdp_core.drives.scene import Scene, car, wall
 from fdp_core.drives.synthetic import SyntheticDrive
@@ -93,6 +93,6 @@ def test_a_calibration_of_another_size_is_refused(folder):
 
 def test_training_data_is_not_searched_for_below_a_split(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "data" / "val" / "one")
-    assert [drive.name for drive in find_folders(tmp_path / "data" / "val")] == ["one"]
+    assert [drive.name for drive in find_drives(tmp_path / "data" / "val", "train")] == ["one"]
     with pytest.raises(InputError, match="none directly in it"):
-        find_folders(tmp_path / "data")
+        find_drives(tmp_path / "data", "train")

@@ -65,7 +65,10 @@ class ForecastStage:
 
         images = {0.0: present} if 0 in drawn else {}
         if ahead := [horizon for horizon in drawn if horizon > 0]:
-            future = self._move(depth_m, doubt_m, pace, ahead, [motion[horizon] for horizon in ahead])
+            # The road ahead will look as it does now. Moving it would only add the errors of its slope and of the path.
+            future = self._move(
+                depth_m, doubt_m, torch.where(road, 1.0, pace), ahead, [motion[horizon] for horizon in ahead]
+            )
             images.update(zip(ahead, future.cpu().numpy(), strict=True))
         for image in images.values():
             image[:, image[0] > self._max_depth_m] = np.inf

@@ -69,7 +69,7 @@ def test_package_xml_lists_every_ros_import():
 def test_the_parameter_file_holds_the_defaults():
     values = yaml.safe_load((ROOT / "params/future_depth.yaml").read_text())["/**/future_depth"]["ros__parameters"]
     assert NodeParameters.parse(values, "file") == NodeParameters()
-    assert set(values) == set(NodeParameters.model_fields) - {"camera_mount"}
+    assert set(values) == set(NodeParameters.model_fields) - {"camera_mount", "horizons"}
 
 
 def test_rviz_shows_topics_that_the_node_has(bench):
