@@ -8,8 +8,8 @@ from torch import Tensor
 from fdp_core.camera import Camera
 from fdp_core.errors import InputError
 
-_MAX_RELATIVE_DOUBT = 0.5
-_REACH_MARGIN_M = 3.0
+_MAX_RELATIVE_DOUBT = 1.0
+_REACH_MARGIN_M = 15.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Forecast:
             raise InputError("this model gives depth alone, and no clouds")
         surfaces, travel = self.surfaces, self.motion[horizon_s][:3, 3]
         depth_m = surfaces.points[2]
-        # Doubt is no reason to drop what the vehicle is about to reach.
+        # Doubt is no reason to drop what is near: the network is least sure of cyclists, posts and lorries.
         within_reach = depth_m < float(np.linalg.norm(travel)) + _REACH_MARGIN_M
         kept = ((surfaces.relative_doubt < _MAX_RELATIVE_DOUBT) | within_reach) & (depth_m <= surfaces.max_depth_m)
         if not with_road:
