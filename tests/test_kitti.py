@@ -68,6 +68,16 @@ def test_the_official_split_and_its_annotated_maps(tmp_path, place):
         assert (drive.has_depth(1), drive.depth(2).mean()) == (False, number)
 
 
+def test_stamps_stay_with_their_frames_despite_blank_rows_or_missing_images(tmp_path):
+    path = write_drive(tmp_path, 1)
+    stamps, file = open_drive(path).stamps, path / "image_02/timestamps.txt"
+    (path / "image_02/data/0000000001.png").rename(tmp_path / "aside")
+    assert open_drive(path).stamps.tolist() == stamps[[0, 2, 3]].tolist()
+    (tmp_path / "aside").rename(path / "image_02/data/0000000001.png")
+    file.write_text("\n" + file.read_text().replace("\n", "\n\n"))
+    assert open_drive(path).stamps.tolist() == stamps.tolist()
+
+
 def test_faults_are_named(tmp_path):
     path = write_drive(tmp_path, 5)
     with pytest.raises(InputError, match=r"none of the 1 KITTI drives .* official train split"):

@@ -117,9 +117,9 @@ def _natural_order(path: Path) -> list[str | int]:
 def _read_poses(path: Path, frame_stamps: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
     table = _read_table(path, "t x y z qx qy qz qw")
     stamps = table[:, 0]
-    if len(stamps) and (
-        stamps[0] > frame_stamps[-1] + _SAME_INSTANT_S or stamps[-1] < frame_stamps[0] - _SAME_INSTANT_S
-    ):
+    if not len(stamps):
+        raise InputError(f"{path} holds no poses: remove it to go without odometry")
+    if stamps[0] > frame_stamps[-1] + _SAME_INSTANT_S or stamps[-1] < frame_stamps[0] - _SAME_INSTANT_S:
         raise InputError(f"{path} covers {stamps[0]} to {stamps[-1]} s, which no frame in times.txt falls into")
     poses = []
     for row in table.tolist():

@@ -43,10 +43,10 @@ class KittiDrive(IndexedDrive):
         path, stream = path.absolute(), f"image_0{camera_number}"
         self.name = path.name if camera_number == 2 else f"{path.name}/{stream}"
         self._images = _numbered(path / stream / "data", ".jpg", ".jpeg", ".png")
-        stamps = _read_stamps(path / stream / "timestamps.txt")
-        self._numbers = sorted(self._images.keys() & stamps.keys())
-        if not self._numbers or max(self._images) > max(stamps) + 1:
-            raise InputError(f"{path / stream} has {len(self._images)} images for {len(stamps)} timestamps")
+        if not self._images:
+            raise InputError(f"{path / stream / 'data'} holds no images")
+        self._numbers = sorted(self._images)
+        stamps = _read_stamps(path / stream / "timestamps.txt", self._numbers)
         self.stamps = np.array([stamps[number] for number in self._numbers])
 
         cameras = _Calibration(path.parent / "calib_cam_to_cam.txt")
@@ -66,7 +66,7 @@ class KittiDrive(IndexedDrive):
         if self._packets:
             lidar_from_imu = _Calibration(path.parent / "calib_imu_to_velo.txt").pose()
             self._imu_from_camera = invert(self._camera_from_lidar @ lidar_from_imu)
-            self._packet_stamps = _read_stamps(path / "oxts" / "timestamps.txt")
+            self._packet_stamps = _read_stamps(path / "oxts" / "timestamps.txt", sorted(self._packets))
             self._origin = _read_packet(self._packets[min(self._packets)])
 
     @property
@@ -78,7 +78,7 @@ class KittiDrive(IndexedDrive):
 
     def frame(self, index: int) -> Frame:
         number, stamp, pose = self._numbers[index], float(self.stamps[index]), None
-        if number in self._packets and number in self._packet_stamps:
+        if number in self._packets:
             packet, late_s = _read_packet(self._packets[number]), self._packet_stamps[number] - stamp
             pose = _world_from_imu(packet, self._origin) @ self._imu_from_camera
             # A packet is up to 10 ms from its image, which alone would put a tenth of noise on the speed.
@@ -144,8 +144,8 @@ def _find_annotated(drive: Path, stream: str, options: KittiOptions) -> dict[int
     return {}
 
 
-def _read_stamps(path: Path) -> dict[int, float]:
-    """By frame number, which is the line's. KITTI leaves a line blank for a frame that it lacks."""
+def _read_stamps(path: Path, numbers: list[int]) -> dict[int, float]:
+    """For those frames: in order if there is a time for each, and otherwise by the number of the line."""
     if not path.is_file():
         raise InputError(f"{path} is missing")
     stamps = {}
@@ -159,6 +159,10 @@ def _read_stamps(path: Path) -> dict[int, float]:
                 raise InputError(
                     f"{path}, line {number + 1}: expected a date and a time, found {text[:80]!r}"
                 ) from None
+    if len(stamps) == len(numbers):
+        return dict(zip(numbers, stamps.values(), strict=True))
+    if lacking := [number for number in numbers if number not in stamps]:
+        raise InputError(f"{path} has {len(stamps)} times for {len(numbers)} frames, and none for frame {lacking[0]}")
     return stamps
 
 

@@ -76,8 +76,9 @@ def run_stage(
     loader = torch.utils.data.DataLoader(
         stage.batches, None, sampler=range(first, last), num_workers=workers, pin_memory=on_gpu
     )
-    progress = tqdm(loader, stage.name, last, initial=first, unit="step", mininterval=1, disable=not is_first())
-    with Curves(checkpoint.parent / "curves" / checkpoint.stem, first + 1, is_first() and last > first) as curves:
+    reporting = is_first() and last > first
+    progress = tqdm(loader, stage.name, last, initial=first, unit="step", mininterval=1, disable=not reporting)
+    with Curves(checkpoint.parent / "curves" / checkpoint.stem, first + 1, reporting) as curves:
         for step, batch in enumerate(progress, first + 1):
             for group, rate in zip(optimiser.param_groups, stage.learning_rates(step), strict=True):
                 group["lr"] = rate
