@@ -1,12 +1,13 @@
 """A whole training run: its checks, its network, and its stages in turn."""
 
 import hashlib
-import logging
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import torch
+from tqdm import tqdm
 
 from fdp_core.drives.base import IndexedDrive
 from fdp_core.errors import InputError
@@ -31,8 +32,6 @@ from fdp_core.weights import Model, load_model, save_model
 
 MODEL_FILE = "model.safetensors"
 _VALIDATION_CLIPS = 16  # few, since every other process waits meanwhile
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Trainer:
             forecaster = Forecaster(clips[0].camera, [horizon_s], model, str(self.device), "on" if adapt else "off")
             (score,) = pool(scores for _, scores in evaluate(forecaster, clips, (horizon_s,), protocol))
             forecaster.close()
-            _log.info("validation: AbsRel %.3f on %d frames", score.means.get("abs_rel", float("nan")), score.frames)
+            tqdm.write(f"validation: AbsRel {score.means.get('abs_rel', math.nan):.3f} on {score.frames} frames")
             return score.means
 
         run_one = partial(run_stage, recipe=recipe, run=run, max_steps=self.max_steps)
