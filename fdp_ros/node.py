@@ -1,5 +1,6 @@
 """The `future_depth` lifecycle node."""
 
+import gc
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -188,6 +189,7 @@ def main() -> None:
         try:
             if node.settings.autostart:
                 node.start()
+            gc.freeze()  # or a full collection would walk all of torch's objects, for longer than a frame lasts
             executor = SingleThreadedExecutor()
             executor.add_node(node)
             executor.spin()
