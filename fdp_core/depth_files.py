@@ -20,10 +20,10 @@ def read_image(path: Path, flags: int) -> np.ndarray:
     return image
 
 
-def require_size(path: Path, image: np.ndarray, camera: Camera) -> np.ndarray:
+def require_size(name: str | Path, image: np.ndarray, camera: Camera) -> np.ndarray:
     if image.shape[:2] != (camera.height, camera.width):
         raise InputError(
-            f"{path} is {image.shape[1]}x{image.shape[0]}, but the calibration is for {camera.width}x{camera.height}"
+            f"{name} is {image.shape[1]}x{image.shape[0]}, but the calibration is for {camera.width}x{camera.height}"
         )
     return image
 

@@ -40,6 +40,11 @@ def invert(pose: np.ndarray) -> np.ndarray:
     return compose(pose[:3, :3].T, -pose[:3, :3].T @ pose[:3, 3])
 
 
+def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(N, 3) points in frame b to frame a, for the pose a_from_b."""
+    return points @ pose[:3, :3].T + pose[:3, 3]
+
+
 def exp_twist(twist: np.ndarray) -> np.ndarray:
     """The pose reached by holding a body twist (vx, vy, vz, wx, wy, wz) for unit time."""
     rotation, arc = _rotation_and_arc(twist[3:])

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from fdp_core.camera import Camera
-from fdp_core.poses import exp_twist
+from fdp_core.poses import exp_twist, transform
 
 _CELL_PX = 16
 _MIN_TRACKS = 15
@@ -46,7 +46,7 @@ def track(
     if not len(corners):
         return corners, depths, corners
     points = lift(corners, camera) * depths[:, None]
-    guess = project(points @ earlier_from_now[:3, :3].T + earlier_from_now[:3, 3], camera).astype(np.float32)
+    guess = project(transform(earlier_from_now, points), camera).astype(np.float32)
     found, status, residual = cv2.calcOpticalFlowPyrLK(
         grey,
         earlier,
@@ -71,7 +71,7 @@ def estimate_motion(
     pose = guess
     # A Cauchy loss that narrows: wide enough to find the motion, then tight enough to ignore traffic.
     for width_px in (8, 4, 2, 1.5, 1, 1, 1):
-        moved = points @ pose[:3, :3].T + pose[:3, 3]
+        moved = transform(pose, points)
         inverse = 1 / np.maximum(moved[:, 2], 0.3)
         x, y, zero = moved[:, 0] * inverse, moved[:, 1] * inverse, np.zeros(len(points))
         residual = seen - np.column_stack([x, y])

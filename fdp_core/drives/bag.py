@@ -12,12 +12,14 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from fdp_core.camera import Camera
+from fdp_core.depth_files import require_size
 from fdp_core.drives.base import Drive, Frame
 from fdp_core.drives.options import DriveOptions
 from fdp_core.errors import InputError, first_line
 from fdp_core.messages.clouds import decode_cloud
 from fdp_core.messages.images import camera_from_info, decode_image, is_rectified_topic, stamp_seconds
 from fdp_core.messages.odometry import EgoSensors
+from fdp_core.poses import transform
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _INFO = "sensor_msgs/msg/CameraInfo"
@@ -67,12 +69,7 @@ class BagDrive(Drive):
             try:
                 if topic == self._image_topic:
                     index += 1
-                    stamp, rgb = stamp_seconds(message.header), decode_image(message)
-                    if rgb.shape[:2] != (camera.height, camera.width):
-                        raise InputError(
-                            f"the image is {rgb.shape[1]}x{rgb.shape[0]}, "
-                            f"but the calibration is for {camera.width}x{camera.height}"
-                        )
+                    stamp, rgb = stamp_seconds(message.header), require_size("the image", decode_image(message), camera)
                     yield Frame(index, f"{index:06d}", stamp, rgb, camera, *sensors.at(stamp, message.header.frame_id))
                 elif topic == self._info_topic:
                     camera = camera_from_info(message, self._rectified)
@@ -109,7 +106,7 @@ class BagDrive(Drive):
     def _moved_clouds(self, topic: str, pose: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
         for _, _, message in self._read(topic):
             try:
-                yield stamp_seconds(message.header), decode_cloud(message) @ pose[:3, :3].T + pose[:3, 3]
+                yield stamp_seconds(message.header), transform(pose, decode_cloud(message))
             except InputError as error:
                 _log.warning("%s: skipping a message on %s: %s", self.name, topic, error)
 

@@ -18,7 +18,7 @@ from fdp_core.errors import InputError
 from fdp_core.files import require_unused
 from fdp_core.horizons import MAX_STAMP_MISS_S
 from fdp_core.lidar import project_sweep
-from fdp_core.poses import compose, invert
+from fdp_core.poses import compose, invert, transform
 
 _log = logging.getLogger(__name__)
 
@@ -66,8 +66,7 @@ def _write_depths(
             continue
         at_image, at_sweep = drive.pose_at(drive.stamps[index]), drive.pose_at(stamp)
         image_from_sweep = np.eye(4) if at_image is None or at_sweep is None else invert(at_image) @ at_sweep
-        pose = rectified_from_raw @ image_from_sweep
-        depth_m = project_sweep(points @ pose[:3, :3].T + pose[:3, 3], drive.camera)
+        depth_m = project_sweep(transform(rectified_from_raw @ image_from_sweep, points), drive.camera)
         if np.isfinite(depth_m).any():
             write_depth(folder / f"{names[index]}.png", depth_m)
             misses_s[index] = miss_s

@@ -12,7 +12,7 @@ from fdp_core.drives.base import Frame, IndexedDrive
 from fdp_core.drives.options import KittiOptions
 from fdp_core.errors import InputError
 from fdp_core.lidar import project_sweep
-from fdp_core.poses import compose, invert
+from fdp_core.poses import compose, invert, transform
 
 # The depth benchmark validates on these, and trains on the other 138.
 VALIDATION_DRIVES = frozenset(
@@ -96,7 +96,7 @@ class KittiDrive(IndexedDrive):
         if path.stat().st_size % 16:
             raise InputError(f"{path} is cut short: a sweep has 16 bytes for each point")
         points = np.fromfile(path, "<f4").reshape(-1, 4)[:, :3]
-        return project_sweep(points @ self._camera_from_lidar[:3, :3].T + self._camera_from_lidar[:3, 3], self.camera)
+        return project_sweep(transform(self._camera_from_lidar, points), self.camera)
 
 
 class _Calibration:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fdp_core.drives.scene import Box, Scene
-from fdp_core.poses import invert
+from fdp_core.poses import invert, transform
 
 _NOISE = np.random.default_rng(0).uniform(-1, 1, (256, 256)).astype(np.float32)
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
@@ -49,7 +49,7 @@ def _window(
     box: Box, camera_from_box: np.ndarray, bounds: list[tuple[np.ndarray, np.ndarray]]
 ) -> tuple[slice, slice] | None:
     """The rows and columns that the box may cover."""
-    corners = (_CORNERS * box.size_m) @ camera_from_box[:3, :3].T + camera_from_box[:3, 3]
+    corners = transform(camera_from_box, _CORNERS * box.size_m)
     if corners[:, 2].max() < 0.1 or corners[:, 2].min() > _MAX_DISTANCE_M:
         return None
     plane = corners[:, :2] / np.maximum(corners[:, 2:], 1e-3)

@@ -24,13 +24,12 @@ def evaluate(
             parts = []
             for clip in protocol.clips(drive):
                 scorer = Scorer(clip, horizons, protocol.crop, protocol.first_frame)
-                if not any(protocol.scored_frames(clip, horizon) for horizon in horizons):
+                if any(protocol.scored_frames(clip, horizon) for horizon in horizons):
+                    for frame, forecast in forecast_drive(forecaster, clip, odometry, progress.update):
+                        depth = dict.fromkeys((0.0, *horizons), forecast.depth[0]) if copy else forecast.depth
+                        scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
+                else:
                     progress.update(len(clip))
-                    parts.append(scorer.scores())
-                    continue
-                for frame, forecast in forecast_drive(forecaster, clip, odometry, progress.update):
-                    depth = dict.fromkeys((0.0, *horizons), forecast.depth[0]) if copy else forecast.depth
-                    scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
                 parts.append(scorer.scores())
             results.append((drive.name, pool(parts)))
     return results

@@ -36,9 +36,7 @@ class Sheet:
                         panels.append(captioned(cv2.resize(picture, _PANEL), title))
 
     def png(self) -> bytes:
-        rows = [np.hstack(row) for row in self._rows.values()]
-        width = max(row.shape[1] for row in rows)
-        picture = np.vstack([np.pad(row, ((0, 0), (0, width - row.shape[1]), (0, 0))) for row in rows])
+        picture = np.vstack([np.hstack(row) for row in self._rows.values()])
         return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 

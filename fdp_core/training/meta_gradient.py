@@ -22,15 +22,11 @@ def meta_gradient(
     end = _as_leaves(learners.pop())
     loss = outer_loss(end.parameters)
     gradients = torch.autograd.grad(loss, _tensors(end), materialize_grads=True)
-    # Back through the steps one at a time, each traced again: the graph of all five at once outgrows a GPU.
+    # Back through the steps one at a time, each traced again: then only one step's graph is in memory.
     for batch in reversed(batches) if second_order else ():
         before = _as_leaves(learners.pop())
         after = _tensors(take_steps(before, task, [batch], traced=True))
-        reached = [
-            (tensor, gradient) for tensor, gradient in zip(after, gradients, strict=True) if tensor.requires_grad
-        ]
-        outputs, weights = zip(*reached, strict=True)
-        gradients = torch.autograd.grad(outputs, _tensors(before), weights, materialize_grads=True)
+        gradients = torch.autograd.grad(after, _tensors(before), gradients, materialize_grads=True)
     return loss.detach(), dict(zip(start, gradients, strict=False))  # Adam's moments follow the parameters
 
 

@@ -36,7 +36,7 @@ def ssim_loss(first: Tensor, second: Tensor) -> Tensor:
 
 
 def _blur(images: Tensor) -> Tensor:
-    """Where the whole window fits. Two banded products are much faster than a convolution of one channel."""
+    """A Gaussian blur where the whole window fits, as one banded product down and one across."""
     bell = torch.exp(-((torch.arange(_WINDOW).to(images) - _WINDOW // 2) ** 2) / (2 * _SIGMA**2))
     down, across = (
         functional.pad(bell / bell.sum(), (side - _WINDOW,) * 2).unfold(0, side, 1).flip(0)

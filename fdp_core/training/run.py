@@ -65,7 +65,7 @@ class Trainer:
         run: dict[str, object] = {
             "recipe": recipe.model_dump(mode="json", exclude={"checkpoint_every", "validate_every"}),
             "data": describe(self.drives),
-            "starting weights": _fingerprint(load_model(init).network) if init else self.pretrained,
+            "starting weights": _fingerprint(network) if init else self.pretrained,
         }
 
         def save(name: str) -> None:
@@ -144,5 +144,5 @@ def require_apart(training: list[IndexedDrive], validation: list[IndexedDrive]) 
 def _fingerprint(network: Network) -> str:
     digest = hashlib.sha256()
     for tensor in network.state_dict().values():
-        digest.update(tensor.numpy().tobytes())
+        digest.update(tensor.cpu().numpy().tobytes())
     return digest.hexdigest()
