@@ -6,14 +6,17 @@ from fdp_core.cli.ablate import Ablate
 from fdp_core.cli.evaluate import Evaluate
 from fdp_core.cli.predict import Predict
 from fdp_core.cli.prepare import Prepare
+from fdp_core.cli.teach import Teach
 from fdp_core.cli.train import Train
 from fdp_core.program import program
+
+_COMMANDS = {"predict": Predict, "eval": Evaluate, "train": Train, "prepare": Prepare, "teach": Teach, "ablate": Ablate}
 
 
 def main(arguments: list[str] | None = None) -> None:
     with program("fdp"):
         command = tyro.extras.subcommand_cli_from_dict(
-            {"predict": Predict, "eval": Evaluate, "train": Train, "prepare": Prepare, "ablate": Ablate},
+            _COMMANDS,
             prog="fdp",
             description="Future depth from one camera.",
             args=arguments,

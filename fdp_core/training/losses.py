@@ -7,11 +7,12 @@ from torch import Tensor
 from torch.nn import functional
 
 _SKY_WEIGHT = 0.1
+_EDGE_WEIGHT = 0.5
 _FEW_LABELS = 500  # a frame with fewer labels than this counts for less
 
 
 def depth_losses(log_depth: Tensor, log_error: Tensor, truth_m: Tensor, max_depth_m: float) -> dict[str, Tensor]:
-    """L1 on log depth, and the Laplace likelihood of that error. Predictions are (B, 1, H / 2, W / 2)."""
+    """L1 on log depth and on its slopes, and the Laplace likelihood of the error. Predictions may be smaller."""
     log_depth, log_error = (
         functional.interpolate(half, truth_m.shape[-2:], mode="bilinear") for half in (log_depth, log_error)
     )
@@ -19,13 +20,22 @@ def depth_losses(log_depth: Tensor, log_error: Tensor, truth_m: Tensor, max_dept
     measured, sky = truth_m.isfinite(), truth_m.isinf()
     target = truth_m.nan_to_num(1.0).log().clamp(max=far)
     # What is well beyond range may be put at any distance beyond.
-    error = torch.where(target >= far, (far - log_depth).relu(), (log_depth - target).abs())
+    miss = torch.where(target >= far, (log_depth - far).clamp(max=0), log_depth - target)
+    error = miss.abs()
+    # Too far counts for more than too near, as it does for a planner and in the relative error.
+    lean = miss.detach().clamp(-0.4, 0.7).exp()
     likelihood = error.detach() * torch.exp(-log_error) + log_error
     return {
-        "depth": _mean_by_frame(error, measured),
+        "depth": _mean_by_frame(lean * error, measured),
         "sky": _SKY_WEIGHT * _mean_by_frame(error, sky),
+        "edges": _EDGE_WEIGHT * _slope_error(miss[..., ::4, ::4], measured[..., ::4, ::4]),
         "uncertainty": 0.03 * _mean_by_frame(likelihood, measured),
     }
+
+
+def _slope_error(miss: Tensor, measured: Tensor) -> Tensor:
+    across = _mean_by_frame(miss.diff(dim=3).abs(), measured[..., 1:] & measured[..., :-1])
+    return across + _mean_by_frame(miss.diff(dim=2).abs(), measured[..., 1:, :] & measured[..., :-1, :])
 
 
 def reconstruction_loss(reconstructed: Tensor, normalised: Tensor) -> Tensor:

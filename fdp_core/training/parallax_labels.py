@@ -25,12 +25,12 @@ _MIN_LABELS = 50
 class ParallaxLabelled(IndexedDrive):
     """A drive with its own depth maps, and sparse ones wherever parallax could fill in."""
 
-    def __init__(self, drive: IndexedDrive, network: InferenceNetwork, size: tuple[int, int]) -> None:
+    def __init__(self, drive: IndexedDrive, network: InferenceNetwork, size: tuple[int, int], every: int) -> None:
         self.name, self.camera, self.stamps = drive.name, drive.camera, drive.stamps
         self._drive, self._network = drive, network
         self._resample = Resampler(drive.camera, *size)
         self._frame = lru_cache(maxsize=2 * _MAX_FRAMES_APART + 1)(drive.frame)
-        unlabelled = [index for index in range(len(drive)) if not drive.has_depth(index)]
+        unlabelled = [index for index in range(0, len(drive), every) if not drive.has_depth(index)]
         measured = (
             (index, self._measure(index)) for index in tqdm(unlabelled, f"labelling {drive.name}", disable=None)
         )
@@ -93,10 +93,10 @@ class ParallaxLabelled(IndexedDrive):
 
 
 def with_parallax_labels(
-    drives: list[IndexedDrive], network: DefaultNetwork, device: torch.device
+    drives: list[IndexedDrive], network: DefaultNetwork, device: torch.device, every: int = 1
 ) -> list[IndexedDrive]:
     guesser = InferenceNetwork(network, device, torch.float32)
     return [
-        drive if drive.stamps is None else ParallaxLabelled(drive, guesser, network.settings.input_size(drive.camera))
+        drive if drive.stamps is None else ParallaxLabelled(drive, guesser, network.settings.input_size(drive.camera), every)
         for drive in drives
     ]

@@ -1,8 +1,11 @@
 """The default network's one stage."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from fdp_core.drives.base import IndexedDrive
 from fdp_core.networks.default import DefaultNetwork
@@ -10,6 +13,18 @@ from fdp_core.training.loop import Stage, mixed_precision
 from fdp_core.training.losses import depth_losses, reconstruction_loss
 from fdp_core.training.recipe import DefaultRecipe
 from fdp_core.training.samples import Batch, Batches
+
+
+class _DepthwiseInFp32(TorchFunctionMode):
+    """On a CPU, the backward pass of a strided or 5x5 depthwise convolution is many times slower in bfloat16."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.conv2d and args[0].is_cpu and args[1].shape[1] == 1:
+            image, weight, _, stride, *_ = args
+            if stride[0] > 1 or weight.shape[2] > 3:
+                with torch.autocast("cpu", enabled=False):
+                    return func(image.float(), *args[1:]).to(image.dtype)
+        return func(*args, **(kwargs or {}))
 
 
 class Supervised(Stage):
@@ -34,7 +49,8 @@ class Supervised(Stage):
         network, recipe = self.network, self._recipe
         with mixed_precision(batch.rgb.device):
             normalised = network.normalise(batch.rgb)
-            features = network.encoder(normalised)
+            with _DepthwiseInFp32():
+                features = network.encoder(normalised)
             log_depth, log_error = network.decoder(features, batch.geometry)
             losses = depth_losses(log_depth, log_error, batch.depth_m, recipe.network.max_depth_m)
             redrawn = network.reconstruct(features)

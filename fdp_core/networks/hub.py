@@ -1,0 +1,63 @@
+"""Models of the transformers library, from Hugging Face or a folder."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fdp_core.errors import InputError, first_line
+
+_NEAREST_M = 0.1
+
+
+def load_pretrained(auto_class: str, name: str, **options: Any) -> Any:
+    """`auto_class` is one of transformers', such as AutoConfig. A model's own code is never run."""
+    try:
+        import transformers
+    except ImportError:
+        raise InputError(f"{name} needs transformers: pip install 'fdp[transformers]'") from None
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **options)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"cannot load {name} from a folder or Hugging Face: {first_line(error)}") from None
+
+
+class HubModel:
+    """A frozen model, with the preprocessing that it was trained with."""
+
+    def __init__(self, auto_class: str, name: str) -> None:
+        self.model = load_pretrained(auto_class, name, use_safetensors=True).eval().requires_grad_(False)
+        self.processor = load_pretrained("AutoImageProcessor", name)
+
+    def pixels(self, rgb: np.ndarray, **options: bool) -> Tensor:
+        """(H, W, 3) uint8 to the model's input."""
+        pixels = self.processor(images=rgb, return_tensors="pt", **options)["pixel_values"]
+        return pixels.to(self.model.device, self.model.dtype)
+
+
+def is_backbone(name: str) -> bool:
+    return load_pretrained("AutoConfig", name).model_type.startswith("dinov2")
+
+
+class MetricDepthModel(HubModel):
+    """Depth Anything V2's metric models, and their kin."""
+
+    def __init__(self, name: str) -> None:
+        config = load_pretrained("AutoConfig", name)
+        if config.model_type == "dpt" or getattr(config, "depth_estimation_type", "metric") != "metric":
+            raise InputError(f"{name} gives relative depth, and fdp needs metres: choose a metric model")
+        super().__init__("AutoModelForDepthEstimation", name)
+
+    @torch.no_grad()
+    def depth_m(self, rgb: np.ndarray) -> Tensor:
+        """(H, W) float32, of the picture's size. +Inf at the end of the model's range."""
+        sizes = [rgb.shape[:2]]
+        unpadding = {"source_sizes": sizes} if self.model.config.model_type == "zoedepth" else {}
+        output = self.model(self.pixels(rgb))
+        output.predicted_depth = output.predicted_depth.float()
+        (result,) = self.processor.post_process_depth_estimation(output, target_sizes=sizes, **unpadding)
+        depth_m = result["predicted_depth"].reshape(sizes[0]).clamp(min=_NEAREST_M)
+        return depth_m.masked_fill(depth_m > 0.98 * getattr(self.model.config, "max_depth", math.inf), math.inf)
