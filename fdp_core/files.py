@@ -22,3 +22,8 @@ def write_atomically(path: Path, content: bytes) -> None:
 def require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(path.suffix != ".partial" for path in folder.iterdir())):
         raise InputError(f"{folder} exists and is not empty: choose another output folder, or remove it")
+
+
+def require_new(path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path} exists: choose another name, or remove it")

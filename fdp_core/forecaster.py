@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import torch
 
+from fdp_core.adaptation.adapter import Adapting
 from fdp_core.camera import Camera, Resampler
 from fdp_core.devices import choose_device, fastest_dtype
 from fdp_core.errors import InputError, StaleFrameError
@@ -15,7 +16,7 @@ from fdp_core.forecasting.forecast import Forecast
 from fdp_core.networks.clip import ClipNetwork
 from fdp_core.pipelines import ClipPipeline, GeometricPipeline
 from fdp_core.poses import is_rigid
-from fdp_core.weights import Model, load_model
+from fdp_core.weights import Model, load_model, save_new_model
 
 _MAX_LATENESS_S = 0.45  # a frame further back than this is a clock that jumped
 _MAX_GAP_S = 2.5
@@ -25,7 +26,8 @@ class Forecaster:
     """Forecasts depth for one camera, frame by frame, and adapts to the drive.
 
     Adaptation runs on a thread of its own, and its weights are due at a set time of the drive. By default `step` waits
-    for weights that are overdue, which makes runs repeatable. With `realtime=True` it never waits.
+    for weights that are overdue, which makes runs repeatable. With `realtime=True` it never waits. `adapt="scale"`
+    takes no gradients. `camera_height`, in metres above the road, gives adaptation its scale where odometry does not.
 
     Without `horizons` it gives the model's own. `outputs` names what the model gives beside depth.
     """
@@ -36,18 +38,22 @@ class Forecaster:
         horizons: Iterable[float] | None = None,
         model: str | Path | Model | None = None,
         device: str = "auto",
-        adapt: Literal["on", "off"] = "on",
+        adapt: Literal["on", "scale", "off"] = "on",
         realtime: bool = False,
+        camera_height: float | None = None,
     ) -> None:
-        if adapt not in ("on", "off"):
-            raise InputError(f"adapt must be 'on' or 'off', not {adapt!r}")
+        if adapt not in ("on", "scale", "off"):
+            raise InputError(f"adapt must be 'on', 'scale' or 'off', not {adapt!r}")
+        if camera_height is not None and not 0.05 <= camera_height <= 10:
+            raise InputError(f"the camera's height above the road must be 0.05 to 10 m, not {camera_height}")
         self.device = choose_device(device)
         self.dtype = fastest_dtype(self.device)
         model = model if isinstance(model, Model) else load_model(model)
         self._settings = model.network.settings
         self.horizons, self.outputs = self._settings.horizons(horizons), self._settings.outputs
         pipeline = ClipPipeline if isinstance(model.network, ClipNetwork) else GeometricPipeline
-        self._pipeline = pipeline(model, self.device, self.dtype, realtime, adapt == "on")
+        adapting = Adapting(adapt != "off", adapt != "scale", realtime, camera_height)
+        self._pipeline = pipeline(model, self.device, self.dtype, adapting)
         self.adapter = self._pipeline.adapter
         self._stamp: float | None = None
         self._stale_stamp: float | None = None
@@ -63,6 +69,10 @@ class Forecaster:
         """Starts a new drive, from the model's own weights."""
         self.adapter.reset()
         self._clear_history()
+
+    def save_model(self, path: str | Path) -> None:
+        """Writes the model, with what has been adapted, as a new model file."""
+        save_new_model(self.adapter.adapted_model(), Path(path))
 
     def close(self) -> None:
         """Ends the adaptation thread, which otherwise ends with the forecaster."""

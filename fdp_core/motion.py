@@ -32,6 +32,10 @@ class EgoMotion:
         return bool(self._steps)
 
     @property
+    def last_twist(self) -> np.ndarray:
+        return self._steps[-1][2] if self._steps else np.zeros(6)
+
+    @property
     def speed_mps(self) -> float:
         return float(np.linalg.norm(self.twist[:3]))
 
@@ -56,11 +60,15 @@ class EgoMotion:
         gained_m = self._acceleration * _built_up(moving_s, _ACCELERATION_LASTS_S)
         travel = self.twist[:3] * (moving_s + gained_m / max(speed, 1e-9))
         turning_s = moving_s if speed > 0.5 else horizon_s  # a robot may turn on the spot
-        yaw = self.twist[4] * _faded(turning_s, _TURN_LASTS_S) + self._steering * _built_up(turning_s, _STEERING_LASTS_S)
+        yaw = self.twist[4] * _faded(turning_s, _TURN_LASTS_S) + self._steering * _built_up(
+            turning_s, _STEERING_LASTS_S
+        )
         return exp_twist(np.array([*travel, 0, yaw, 0]))
 
 
-def _trend(ages: np.ndarray, values: np.ndarray, weights: np.ndarray, noise: float, limit: float) -> tuple[float, float]:
+def _trend(
+    ages: np.ndarray, values: np.ndarray, weights: np.ndarray, noise: float, limit: float
+) -> tuple[float, float]:
     """A line through the values: where it is now, and its slope, held towards zero as far as they are noisy."""
     weights = weights / weights.sum()
     mean_age = weights @ ages

@@ -10,17 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fdp_core.adaptation.adapter import Adapting
 from fdp_core.adaptation.continual import ContinualAdapter
 from fdp_core.adaptation.first_clip import FirstClipAdapter
 from fdp_core.adaptation.inner_loop import Parameters
-from fdp_core.adaptation.settings import AdaptationSettings, FirstClipSettings
+from fdp_core.adaptation.scale import ScaleAdapter
 from fdp_core.camera import Camera
+from fdp_core.errors import InputError
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.forecasting.stage import ForecastStage
 from fdp_core.horizons import MAX_STAMP_MISS_S
 from fdp_core.networks.base import channels_last
 from fdp_core.networks.clip import ClipNetwork, Head
 from fdp_core.networks.default import DefaultNetwork, view_geometry
+from fdp_core.networks.hub import HubInference, HubNetwork
 from fdp_core.networks.inference import InferenceNetwork
 from fdp_core.weights import Model
 
@@ -28,17 +31,25 @@ _MAX_KEPT_FRAMES = 256
 
 
 class GeometricPipeline:
-    """The default network gives the present, and geometry moves it to any horizon."""
+    """A network gives the present, and geometry moves it to any horizon."""
 
-    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, realtime: bool, adapt: bool) -> None:
-        assert isinstance(model.network, DefaultNetwork) and isinstance(model.adaptation, AdaptationSettings)
-        self._network = InferenceNetwork(model.network, device, dtype)
-        self._max_depth_m = model.network.settings.max_depth_m
-        self.adapter = ContinualAdapter(model.network, self._network, model.adaptation, realtime, adapt)
+    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, adapting: Adapting) -> None:
+        network, self._device = model.network, device
+        self._max_depth_m = network.settings.max_depth_m
+        self._network: InferenceNetwork | HubInference
+        self.adapter: ScaleAdapter
+        if isinstance(network, HubNetwork):
+            self._network, self.adapter = HubInference(network, device, dtype), ScaleAdapter(model, adapting)
+        else:
+            assert isinstance(network, DefaultNetwork)
+            self._network = live = InferenceNetwork(network, device, dtype)
+            self.adapter = (
+                ContinualAdapter(model, adapting, live) if adapting.gradients else ScaleAdapter(model, adapting)
+            )
 
     def start(self, view: Camera) -> None:
-        self._geometry = view_geometry([view]).to(self._network.device)
-        self._stage = ForecastStage(view, self._max_depth_m, self._network.device)
+        self._geometry = view_geometry([view]).to(self._device)
+        self._stage = ForecastStage(view, self._max_depth_m, self._device, self._network.refiner)
 
     def step(
         self,
@@ -51,8 +62,9 @@ class GeometricPipeline:
     ) -> Forecast:
         features, log_depth, log_error = self._network(image, self._geometry)
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        forecast = self._stage.step(stamp, grey, log_depth, log_error, pose, speed, horizons, drawn)
-        self.adapter.observe(features, self._geometry, forecast, self._stage.history)
+        log_depth = log_depth + self.adapter.log_scale
+        forecast, evidence = self._stage.step(stamp, grey, log_depth, log_error, pose, speed, horizons, drawn)
+        self.adapter.observe(stamp, features, self._geometry, evidence)
         return forecast
 
 
@@ -66,15 +78,17 @@ class _KeptFrame:
 class ClipPipeline:
     """The paper's networks give their one horizon from a clip of frames, each of which is encoded once."""
 
-    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, realtime: bool, adapt: bool) -> None:
-        assert isinstance(model.network, ClipNetwork) and isinstance(model.adaptation, FirstClipSettings)
+    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, adapting: Adapting) -> None:
+        assert isinstance(model.network, ClipNetwork)
+        if not adapting.gradients or adapting.camera_height_m:
+            raise InputError("the paper's networks adapt by gradients alone: they take no scale and no camera height")
         self._device, self._dtype, self._settings = device, dtype, model.network.settings
         self._network = channels_last(copy.deepcopy(model.network).requires_grad_(False), device)
         for layer in self._network.modules():
             if isinstance(layer, nn.Conv2d | nn.Conv3d) and not isinstance(layer, Head):
                 layer.to(dtype)  # or autocast would convert the weights for every frame
         self._frames: deque[_KeptFrame] = deque(maxlen=_MAX_KEPT_FRAMES)
-        self.adapter = FirstClipAdapter(model.network, device, self._go_live, model.adaptation, realtime, adapt)
+        self.adapter = FirstClipAdapter(model, adapting, device, self._go_live)
 
     def start(self, view: Camera) -> None:
         self._view = view

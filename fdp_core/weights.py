@@ -10,10 +10,12 @@ from torch import Tensor
 
 from fdp_core.adaptation.settings import AdaptationSettings, FirstClipSettings
 from fdp_core.errors import InputError, first_line
-from fdp_core.files import write_atomically
+from fdp_core.files import require_new, write_atomically
 from fdp_core.networks import Network, build_network, is_default, parse_network
+from fdp_core.networks.hub import HubNetwork
 
 FORMAT_VERSION = 1
+_HUB = "hf:"
 DEFAULT_MODEL = Path(__file__).parent / "models" / "default.safetensors"
 
 
@@ -57,9 +59,18 @@ def save_model(model: Model, path: Path) -> None:
     write_tensors(path, "model", model.network.state_dict(), header)
 
 
+def save_new_model(model: Model, path: Path) -> None:
+    if isinstance(model.network, HubNetwork):
+        raise InputError("a model of transformers cannot be saved as an fdp model file")
+    require_new(path)
+    save_model(model, path)
+
+
 def load_model(path: str | Path | None = None) -> Model:
-    """The model in that file, or the shipped one."""
+    """The model in that file, or the shipped one; or a metric depth model of transformers, in a folder or `hf:NAME`."""
     path = Path(path or DEFAULT_MODEL)
+    if str(path).startswith(_HUB) or (path / "config.json").is_file():
+        return Model(HubNetwork(str(path).removeprefix(_HUB)), AdaptationSettings())
     tensors, header = read_tensors(path, "model")
     settings = parse_network(header.get("network"), str(path))
     if not all(tensor.isfinite().all() for tensor in tensors.values()):

@@ -3,6 +3,8 @@
 import gc
 import threading
 from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from std_srvs.srv import SetBool, Trigger
 from fdp_core.camera import Camera
 from fdp_core.errors import InputError, first_line
 from fdp_core.forecaster import Forecaster
+from fdp_core.weights import save_new_model
 from fdp_ros.inputs import Inputs, is_rectified
 from fdp_ros.outputs import Outputs
 from fdp_ros.parameters import DeclaredParameters, NodeParameters
@@ -44,6 +47,7 @@ class FutureDepthNode(LifecycleNode):
         self.add_on_set_parameters_callback(self._on_parameters)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SetBool, "~/set_adaptation", self._on_set_adaptation)
+        self.create_service(Trigger, "~/save_model", self._on_save_model)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         # On the steady clock: a simulated one that stops must not silence the diagnostics.
         self.create_timer(0.5, self._publish_diagnostics, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -98,9 +102,11 @@ class FutureDepthNode(LifecycleNode):
             settings.horizons or None,
             settings.model or None,
             settings.device,
-            "on" if settings.adapt else "off",
+            "on" if settings.adapt_gradients else "scale",
             realtime=True,
+            camera_height=settings.camera_height or None,
         )
+        forecaster.adapter.enabled = settings.adapt
         for stamp in (0.0, 0.1):  # the first calls are many times slower
             forecaster.step(np.zeros((camera.height, camera.width, 3), np.uint8), stamp)
         forecaster.reset()
@@ -155,6 +161,22 @@ class FutureDepthNode(LifecycleNode):
         result = self.set_parameters([Parameter("adapt", value=request.data)])[0]
         response.success = result.successful
         response.message = result.reason or f"adaptation is {'on' if request.data else 'off'}"
+        return response
+
+    def _on_save_model(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.message = "the node is not configured"
+        if self._configured is not None:
+            path = (
+                Path(self.settings.save_folder).expanduser() / f"adapted-{datetime.now():%Y%m%d-%H%M%S-%f}.safetensors"
+            )
+            try:
+                with self._lock:
+                    model = self._configured[0].adapter.adapted_model()
+                save_new_model(model, path)  # forecasts go on meanwhile
+                response.success, response.message = True, str(path)
+            except (InputError, OSError) as error:
+                response.message = f"the model was not saved: {error}"
+                self._status.fault("saving", response.message)
         return response
 
     def _publish_diagnostics(self) -> None:

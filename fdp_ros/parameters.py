@@ -39,6 +39,11 @@ class NodeParameters(CameraParameters):
     model: str = Field("", description="A model file; empty for the shipped one")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N")
     adapt: bool = Field(True, description="Adapt to the drive; may be changed while running")
+    adapt_gradients: bool = Field(True, description="False adapts one scale alone, which a small device can afford")
+    camera_height: float = Field(
+        0.0, ge=0, description="Metres above the road, for the scale without odometry; 0: unknown"
+    )
+    save_folder: str = Field("~/.ros/fdp", min_length=1, description="Where ~/save_model writes")
     image_transport: Literal["auto", "raw", "compressed"] = Field(
         "auto", description="raw, compressed, or auto: compressed images unless raw ones arrive"
     )

@@ -1,5 +1,6 @@
 """Runs rounds of adaptation on a thread beside the frame path, and swaps in the weights that come back."""
 
+import copy
 import logging
 import math
 import os
@@ -7,23 +8,36 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import torch
 
 from fdp_core.adaptation.inner_loop import Parameters
 from fdp_core.errors import first_line
+from fdp_core.networks import Network
+from fdp_core.weights import Model
 
 JITTER_S = 0.02
 
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Adapting:
+    """How the user wants a model to adapt."""
+
+    enabled: bool
+    gradients: bool
+    realtime: bool
+    camera_height_m: float | None
+
+
 class Adapter(ABC):
     """A subclass says when a round starts, and what it learns from."""
 
-    def __init__(self, base: Parameters, go_live: Callable[[Parameters], None], realtime: bool, enabled: bool) -> None:
-        self._base, self._go_live, self._realtime, self._enabled = base, go_live, realtime, enabled
-        self._adapted = False
+    def __init__(self, model: Model, adapting: Adapting) -> None:
+        self._model, self._realtime, self._enabled = model, adapting.realtime, adapting.enabled
+        self._adapted: Parameters | None = None
         self._thread = _background_thread()
         self._round: Future[Parameters | None] | None = None
         self.reset()
@@ -49,6 +63,15 @@ class Adapter(ABC):
         if not self._enabled:
             return "off"
         return f"{'adapted' if self._adapted else 'base'} weights, {self._activity}"
+
+    def adapted_model(self) -> Model:
+        """A copy of the model, with what is live now."""
+        network = copy.deepcopy(self._model.network)
+        self._fill(network)
+        return replace(self._model, network=network)
+
+    def _fill(self, network: Network) -> None:
+        network.load_state_dict(self._adapted or {}, strict=False)
 
     def reset(self) -> None:
         if self._round is not None:
@@ -82,10 +105,14 @@ class Adapter(ABC):
         """`learn` gives the weights to use from that time on, or None for the model's own."""
         self._round, self._round_due_s = self._thread.submit(learn), due_s
 
+    def _go_live(self, parameters: Parameters | None) -> None:
+        """For a subclass that starts rounds. None stands for the model's own."""
+        raise NotImplementedError
+
     def _use(self, parameters: Parameters | None) -> None:
-        if parameters is not None or self._adapted:
-            self._go_live(parameters or self._base)
-        self._adapted = parameters is not None
+        if parameters is not self._adapted:
+            self._go_live(parameters)
+        self._adapted = parameters
 
 
 def _background_thread() -> ThreadPoolExecutor:

@@ -1,4 +1,4 @@
-"""The default network's schedule: a round of parallax every half second, all through the drive."""
+"""The default network's schedule: a round of reprojection every half second, all through the drive."""
 
 import copy
 from functools import partial
@@ -6,28 +6,28 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from fdp_core.adaptation.adapter import JITTER_S, Adapter
-from fdp_core.adaptation.rounds import DriveLearning
+from fdp_core.adaptation.adapter import JITTER_S, Adapting
+from fdp_core.adaptation.inner_loop import Parameters
+from fdp_core.adaptation.reprojection import Observation, ReprojectionTask
+from fdp_core.adaptation.rounds import FRAMES_PER_ROUND, DriveLearning
+from fdp_core.adaptation.scale import ScaleAdapter
 from fdp_core.adaptation.settings import AdaptationSettings
-from fdp_core.adaptation.tasks import FramePair, ParallaxTask
-from fdp_core.forecasting.forecast import Forecast
-from fdp_core.forecasting.history import History
+from fdp_core.forecasting.present import Evidence
 from fdp_core.networks.base import channels_last
 from fdp_core.networks.default import DefaultNetwork
 from fdp_core.networks.inference import InferenceNetwork
-from fdp_core.poses import invert
-
-_BASELINE_M = 0.5
-_PAIRS_PER_ROUND = 2
+from fdp_core.parallax import Parallax
+from fdp_core.weights import Model
 
 
-class ContinualAdapter(Adapter):
-    def __init__(
-        self, base: DefaultNetwork, live: InferenceNetwork, settings: AdaptationSettings, realtime: bool, enabled: bool
-    ) -> None:
-        decoder = channels_last(copy.deepcopy(base.decoder).requires_grad_(False), live.device)
-        self._settings, self._task = settings, ParallaxTask(decoder, settings)
-        super().__init__(self._task.base, live.set_decoder, realtime, enabled)
+class ContinualAdapter(ScaleAdapter):
+    """Parallax goes to the weights. Only the camera's height, where there is no odometry, sets a scale."""
+
+    def __init__(self, model: Model, adapting: Adapting, live: InferenceNetwork) -> None:
+        assert isinstance(model.network, DefaultNetwork) and isinstance(model.adaptation, AdaptationSettings)
+        decoder = channels_last(copy.deepcopy(model.network.decoder).requires_grad_(False), live.device)
+        self._settings, self._task, self._live = model.adaptation, ReprojectionTask(decoder, model.adaptation), live
+        super().__init__(model, adapting)
 
     @property
     def steps(self) -> int:
@@ -40,37 +40,24 @@ class ContinualAdapter(Adapter):
 
     def restart_clock(self) -> None:
         super().restart_clock()
-        self._pairs: list[FramePair] = []
-        self._next_pair_s = -np.inf
+        self._frames: list[Observation] = []
+        self._next_frame_s = -np.inf
 
-    def observe(self, features: list[Tensor], geometry: Tensor, forecast: Forecast, history: History) -> None:
-        if not self._enabled or forecast.stamp < self._next_pair_s - JITTER_S:
+    def _go_live(self, parameters: Parameters | None) -> None:
+        self._live.set_decoder(parameters or self._task.base)
+
+    def _learn(
+        self, stamp: float, features: list[Tensor], geometry: Tensor, parallax: Parallax, evidence: Evidence
+    ) -> None:
+        if stamp < self._next_frame_s - JITTER_S:
             return
-        span = history.looking_back(_BASELINE_M)
-        earlier, now = span[0], span[-1]
-        earlier_from_now = invert(earlier.pose) @ now.pose
-        if len(span) == 1 or any(sighting.source not in ("odometry", "speed") for sighting in span[1:]):
-            self._activity = "waiting for odometry"
-            return
-        if np.linalg.norm(earlier_from_now[:3, 3]) < _BASELINE_M:
-            self._activity = "waiting for the vehicle to move"
-            return
-        self._activity = "learning"
-        surfaces, round_s = forecast.surfaces, self._settings.round_s
-        assert surfaces is not None
-        pair = FramePair(
-            features,
-            geometry,
-            forecast.camera,
-            now.grey,
-            earlier.grey,
-            earlier_from_now,
-            surfaces.points[2],
-            surfaces.pace,
-        )
-        self._pairs = [*self._pairs, pair][-_PAIRS_PER_ROUND:]
-        self._next_pair_s = max(self._next_pair_s, now.stamp - round_s / 4) + round_s / _PAIRS_PER_ROUND
-        if self._round is None and len(self._pairs) == _PAIRS_PER_ROUND:
+        round_s, seen = self._settings.round_s, Observation(features, geometry, parallax, evidence.log_depth, self.log_scale)
+        self._frames = [*self._frames, seen][-FRAMES_PER_ROUND:]
+        self._next_frame_s = max(self._next_frame_s, stamp - round_s / 4) + round_s / FRAMES_PER_ROUND
+        if self._round is None and len(self._frames) == FRAMES_PER_ROUND:
             steps, self._step_credit = divmod(self._step_credit + self._settings.steps_per_second * round_s, 1)
-            self._start_round(partial(self._learning.run_round, self._pairs, int(steps)), now.stamp + round_s / 2)
-            self._pairs = []
+            self._take_round(self._frames, int(steps), stamp + round_s / 2)
+            self._frames = []
+
+    def _take_round(self, frames: list[Observation], steps: int, due_s: float) -> None:
+        self._start_round(partial(self._learning.run_round, frames, steps), due_s)

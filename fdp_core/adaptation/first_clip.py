@@ -7,27 +7,24 @@ from functools import partial
 import numpy as np
 import torch
 
-from fdp_core.adaptation.adapter import Adapter
+from fdp_core.adaptation.adapter import Adapter, Adapting
 from fdp_core.adaptation.inner_loop import Parameters
 from fdp_core.adaptation.reconstruction import ReconstructionTask
 from fdp_core.adaptation.settings import FirstClipSettings
 from fdp_core.networks.base import channels_last
 from fdp_core.networks.clip import ClipNetwork
+from fdp_core.weights import Model
 
 
 class FirstClipAdapter(Adapter):
     def __init__(
-        self,
-        base: ClipNetwork,
-        device: torch.device,
-        go_live: Callable[[Parameters], None],
-        settings: FirstClipSettings,
-        realtime: bool,
-        enabled: bool,
+        self, model: Model, adapting: Adapting, device: torch.device, load: Callable[[Parameters], None]
     ) -> None:
-        self._settings, self._device, self._possible = settings, device, base.settings.auxiliary
+        base, settings = model.network, model.adaptation
+        assert isinstance(base, ClipNetwork) and isinstance(settings, FirstClipSettings)
+        self._settings, self._device, self._possible, self._load = settings, device, base.settings.auxiliary, load
         self._task = ReconstructionTask(channels_last(copy.deepcopy(base).requires_grad_(False), device), settings)
-        super().__init__(self._task.base, go_live, realtime, enabled)
+        super().__init__(model, adapting)
 
     @property
     def steps(self) -> int:
@@ -44,6 +41,9 @@ class FirstClipAdapter(Adapter):
             self._start_round(
                 partial(self._learn, clip), stamp + self._settings.steps / self._settings.steps_per_second
             )
+
+    def _go_live(self, parameters: Parameters | None) -> None:
+        self._load(parameters or self._task.base)
 
     def _learn(self, clip: list[np.ndarray]) -> Parameters:
         parameters = self._task.adapt(torch.from_numpy(np.stack(clip))[None].to(self._device))

@@ -6,39 +6,46 @@ from collections import deque
 import torch
 
 from fdp_core.adaptation.inner_loop import Learner, Parameters, take_steps
-from fdp_core.adaptation.tasks import FramePair, ParallaxTask, Sample
+from fdp_core.adaptation.reprojection import Observation, ReprojectionTask, Sample
 
+FRAMES_PER_ROUND = 2
 _REPLAYED_SAMPLES = 24
 _GUARD_MEMORY = 0.7
 _MUST_WIN_BY = 0.05
 _START_OVER_AT = 1.25
 
 
-class DriveLearning:
-    def __init__(self, task: ParallaxTask) -> None:
-        self._task = task
+class Replay:
+    """Which frames a round's steps are taken on. Meta-training asks the same."""
+
+    def __init__(self) -> None:
         self._samples: deque[Sample] = deque(maxlen=_REPLAYED_SAMPLES)
         self._random = random.Random(0)
+
+    def batches(self, fresh: list[Sample], steps: int) -> list[Sample]:
+        """The newest of the fresh frames is held out until the next round, to judge this one."""
+        self._samples.extend(fresh[:-1])
+        batches = [*self._random.choices(self._samples, k=steps)[1:], self._samples[-1]][:steps]
+        self._samples.append(fresh[-1])
+        return batches
+
+
+class DriveLearning:
+    def __init__(self, task: ReprojectionTask) -> None:
+        self._task = task
+        self._replay = Replay()
         self._learner = Learner(task.base)
         self._adapted_error = self._base_error = 0.0
         self._live: Parameters | None = None
         self.steps = 0
 
     @torch.no_grad()
-    def run_round(self, pairs: list[FramePair], steps: int) -> Parameters | None:
+    def run_round(self, frames: list[Observation], steps: int) -> Parameters | None:
         """The weights to use from now on, or None for the model's own."""
-        fresh = [sample for pair in pairs if (sample := self._task.prepare(pair))]
-        if not fresh:
-            return self._live
-        # The newest frame is held out, to judge the result.
-        *fitted, held_out = fresh
-        self._samples.extend(fitted)
-        if self._samples:
-            replayed = self._random.choices(self._samples, k=steps)
-            self._learner = take_steps(self._learner, self._task, [*replayed[1:], self._samples[-1]][:steps])
-            self.steps += steps
-            self._judge(held_out)
-        self._samples.append(held_out)
+        fresh = [self._task.prepare(frame) for frame in frames]
+        self._learner = take_steps(self._learner, self._task, self._replay.batches(fresh, steps))
+        self.steps += steps
+        self._judge(fresh[-1])
         return self._live
 
     def _judge(self, held_out: Sample) -> None:

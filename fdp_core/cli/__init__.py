@@ -1,5 +1,8 @@
 """The `fdp` command. Each subcommand imports torch only once its arguments have passed."""
 
+from collections.abc import Callable
+from typing import Any
+
 import tyro
 
 from fdp_core.cli.ablate import Ablate
@@ -10,7 +13,7 @@ from fdp_core.cli.teach import Teach
 from fdp_core.cli.train import Train
 from fdp_core.program import program
 
-_COMMANDS = {"predict": Predict, "eval": Evaluate, "train": Train, "prepare": Prepare, "teach": Teach, "ablate": Ablate}
+_COMMANDS: dict[str, Callable[..., Any]] = {"predict": Predict, "eval": Evaluate, "train": Train, "prepare": Prepare, "teach": Teach, "ablate": Ablate}
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -48,7 +48,9 @@ class Evaluate(Forecasting):
         settings = model.network.settings
         horizons = (wanted or DEFAULT_HORIZONS) if self.copy else settings.horizons(wanted)
         computed = {0.0} if self.copy else {0.0, *horizons} if isinstance(settings, DefaultSettings) else horizons
-        forecaster = Forecaster(drives[0].camera, computed, model, self.device, self.adapt)
+        forecaster = Forecaster(
+            drives[0].camera, computed, model, self.device, self.adapt, camera_height=self.camera_height
+        )
         self.protocol.require_scorable(drives, horizons)
         results = evaluate(forecaster, drives, horizons, self.protocol, self.odometry == "on", self.copy)
         print(format_scores(results))
@@ -56,6 +58,7 @@ class Evaluate(Forecasting):
             report = {
                 "model": str(self.model or "default"),
                 "adapt": self.adapt,
+                "camera_height": self.camera_height,
                 "odometry": self.odometry,
                 "copy": self.copy,
                 **asdict(self.protocol),

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from fdp_core.camera import Camera
+from fdp_core.tracking import lift
 
 MAX_DEPTH_M = 80.0
 METRICS = ("abs_rel", "sq_rel", "rmse", "rmse_log", "delta_1", "delta_2", "delta_3")
@@ -30,6 +31,12 @@ class Truth:
             rays = camera.rays()[rows, columns]
             columns, rows = rays[:, 0] * camera.fx + camera.cx, rays[:, 1] * camera.fy + camera.cy
         self._across, self._down = (columns + 0.5) / camera.width, (rows + 0.5) / camera.height
+        self._camera = camera
+
+    def points(self) -> np.ndarray:
+        """(N, 3) in the optical frame."""
+        pixels = np.column_stack([self._across * self._camera.width, self._down * self._camera.height]) - 0.5
+        return lift(pixels, self._camera) * self.depth_m[:, None]
 
     def sample(self, image: np.ndarray) -> np.ndarray:
         """The nearest pixel to each measurement, in an image of the whole view at any size. NaN outside it."""

@@ -1,12 +1,19 @@
 """Running a forecaster over drives, and scoring it."""
 
+from functools import partial
+
 from tqdm import tqdm
 
 from fdp_core.drives.base import IndexedDrive
+from fdp_core.evaluation.metrics import Truth
+from fdp_core.evaluation.planner import obstacle_scores
 from fdp_core.evaluation.protocol import Protocol
 from fdp_core.evaluation.scoring import Score, Scorer, pool
+from fdp_core.evaluation.warp import plain_warp
 from fdp_core.forecaster import Forecaster
+from fdp_core.forecasting.forecast import Forecast
 from fdp_core.offline import forecast_drive
+from fdp_core.poses import invert, transform
 
 
 def evaluate(
@@ -28,8 +35,16 @@ def evaluate(
                     for frame, forecast in forecast_drive(forecaster, clip, odometry, progress.update):
                         depth = dict.fromkeys((0.0, *horizons), forecast.depth[0]) if copy else forecast.depth
                         scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
+                        if forecast.surfaces is not None and not copy:
+                            scorer.extend(frame.index, partial(_geometric_scores, forecast))
                 else:
                     progress.update(len(clip))
                 parts.append(scorer.scores())
             results.append((drive.name, pool(parts)))
     return results
+
+
+def _geometric_scores(forecast: Forecast, horizon_s: float, truth: Truth) -> dict[str, float]:
+    cloud = transform(invert(forecast.motion[horizon_s]), forecast.obstacles(horizon_s))
+    warped = plain_warp(forecast, horizon_s) if horizon_s else forecast.depth[0]
+    return {"warp_abs_rel": truth.abs_rel(warped), **obstacle_scores(truth.points(), cloud, forecast.camera)}

@@ -1,7 +1,7 @@
 """Scoring a drive's forecasts, beside copying the present."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,7 +12,7 @@ from fdp_core.evaluation.metrics import METRICS, Crop, Truth
 from fdp_core.horizons import frame_at
 
 FIRST_SCORED_FRAME = 4
-COLUMNS = (*METRICS, "copy_abs_rel", "coverage")
+COLUMNS = (*METRICS, "copy_abs_rel", "warp_abs_rel", "coverage", "recall", "false_lane")
 
 Images = Mapping[float, np.ndarray | None]
 
@@ -76,6 +76,12 @@ class Scorer:
                     row["copy_abs_rel"] = truth.abs_rel(depth[0])
                 if image is not None and doubt is not None:
                     row["coverage"] = truth.coverage(image, doubt)
+
+    def extend(self, index: int, more: Callable[[float, Truth], dict[str, float]]) -> None:
+        """Further columns for a frame that has been added, from each horizon and its truth."""
+        for horizon in self._horizons:
+            if (truth := self._truth_for(index, horizon)) is not None:
+                self._rows[horizon][index] |= more(horizon, truth)
 
     def scores(self) -> list[Score]:
         has_copy = any("copy_abs_rel" in row for rows in self._rows.values() for row in rows.values())

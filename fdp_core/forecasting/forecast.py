@@ -3,24 +3,13 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from torch import Tensor
 
 from fdp_core.camera import Camera
 from fdp_core.errors import InputError
+from fdp_core.forecasting.present import Surfaces
 
 _MAX_RELATIVE_DOUBT = 1.0
 _REACH_MARGIN_M = 15.0
-
-
-@dataclass(frozen=True)
-class Surfaces:
-    """What one frame shows, on every second pixel of the forecast's grid."""
-
-    points: Tensor  # (3, h, w) in the optical frame
-    relative_doubt: Tensor  # (h, w)
-    road: Tensor  # (h, w) bool
-    pace: Tensor  # (h, w): each point's speed as a share of the vehicle's
-    max_depth_m: float
 
 
 @dataclass(frozen=True)
@@ -37,6 +26,7 @@ class Forecast:
     motion: dict[float, np.ndarray] = field(default_factory=dict)  # 4x4: the future camera in the present one's frame
     motion_source: str = "none"  # odometry, speed, images, or none
     surfaces: Surfaces | None = field(default=None, repr=False)
+    last_twist: np.ndarray = field(default_factory=lambda: np.zeros(6), repr=False)  # a second, since the frame before
 
     def points(self, horizon_s: float) -> np.ndarray:
         """Where the confident points will be, in the present camera's frame: (N, 3) float32."""
@@ -56,5 +46,6 @@ class Forecast:
         kept = ((surfaces.relative_doubt < _MAX_RELATIVE_DOUBT) | within_reach) & (depth_m <= surfaces.max_depth_m)
         if not with_road:
             kept &= ~surfaces.road
-        moved = surfaces.points + surfaces.pace * depth_m.new_tensor(travel).view(3, 1, 1)
-        return moved.permute(1, 2, 0).cpu().numpy()[kept.cpu().numpy()]
+        moved = surfaces.points[:, kept] + travel.astype(np.float32)[:, None] * surfaces.pace[kept]
+        moved[::2] += horizon_s * surfaces.velocity_mps[:, kept]
+        return np.ascontiguousarray(moved.T)

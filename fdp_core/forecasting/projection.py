@@ -8,14 +8,15 @@ from fdp_core.camera import Camera
 
 # Whatever the camera would reach or pass through is held at this depth instead of vanishing behind it.
 CONTACT_DEPTH_M = 0.3
-_LEVELS = 7
-_GUESS_DOUBT = 0.5  # relative uncertainty of a pixel that nothing was seen at
+_LEVELS = 6
 
 
-def draw_points(points: Tensor, present_depth_m: Tensor, doubt_m: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
-    """Dense depth and uncertainty, (T, H, W) each.
+def draw_points(
+    points: Tensor, present_depth_m: Tensor, doubt_m: Tensor, camera: Camera
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Dense depth, relative doubt, and 1 where a point landed or else 0: (T, 1, H, W) each.
 
-    `points` is (T, 3, H, W), in the frame of each future camera; `doubt_m` is (T, H, W). The nearest point wins a
+    `points` is (T, 3, H, W), in the frame of each future camera; `doubt_m` is (H, W). The nearest point wins a
     pixel. One that has come much nearer is drawn into a coarser grid, so that nothing shows through its surface.
     """
     count, (height, width) = len(points), present_depth_m.shape
@@ -39,11 +40,10 @@ def draw_points(points: Tensor, present_depth_m: Tensor, doubt_m: Tensor, camera
     for finer in grids[-2::-1]:
         image = torch.maximum(finer, _double(image, finer, "nearest"))
     image = _close_cracks(image)
-    seen = image[:, :1] > 0
-    filled = _fill_holes(image[:, :1], seen.float())
+    seen = (image[:, :1] > 0).float()
+    filled = _fill_holes(image[:, :1], seen)
     # With nothing seen at all, the present is the best guess.
-    depth_m = torch.where(filled[:, 0] > 0, filled[:, 0].reciprocal(), present_depth_m)
-    return depth_m, depth_m * torch.where(seen[:, 0], image[:, 1], _GUESS_DOUBT)
+    return torch.where(filled > 0, filled.reciprocal(), present_depth_m), image[:, 1:], seen
 
 
 def _double(image: Tensor, like: Tensor, mode: str) -> Tensor:

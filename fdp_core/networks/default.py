@@ -13,6 +13,7 @@ from fdp_core.camera import Camera
 from fdp_core.errors import InputError
 from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
 from fdp_core.networks.base import ENCODER_NAME, Network, NetworkSettings, build_encoder, conv_relu
+from fdp_core.networks.refiner import Refiner
 
 # The network predicts depth as if the focal length were this. Both of its cues, the size of things and the row
 # where they touch the road, scale with the focal length, so true metres follow by one multiplication.
@@ -29,6 +30,7 @@ class DefaultSettings(NetworkSettings):
     widths: tuple[int, int, int, int] = (24, 40, 64, 96)  # of the decoder at strides 4, 8, 16 and 32
     pixel_budget: int = Field(416 * 128, ge=64 * 64, le=2048 * 1024)
     max_focal_px: float = Field(400.0, gt=0)
+    refiner_width: int = Field(0, ge=0, le=256)  # 0 forecasts by geometry alone
 
     def horizons(self, wanted: Iterable[float] | None) -> tuple[float, ...]:
         return check_horizons(DEFAULT_HORIZONS if wanted is None else wanted)
@@ -84,6 +86,11 @@ class DepthDecoder(nn.Module):
         offset = torch.log(geometry[:, 0] * (_TYPICAL_DEPTH_M / REFERENCE_FOCAL_PX)).view(-1, 1, 1, 1)
         return output[:, :1] + offset, output[:, 1:] - 2.0
 
+    @torch.no_grad()
+    def rescale(self, log_scale: float) -> None:
+        assert self.head.bias is not None
+        self.head.bias[:4] += log_scale
+
     @staticmethod
     def _row_code(features: Tensor, geometry: Tensor, level: int) -> Tensor:
         """(B, 3, H, 1): how far each row lies below the principal point, and the log depth of a road there."""
@@ -105,6 +112,7 @@ class DefaultNetwork(Network):
         channels = self.encoder.feature_info.channels()
         self.decoder = DepthDecoder(channels, settings.widths)
         self.reconstruction = nn.Sequential(conv_relu(channels[1], 32), nn.Conv2d(32, 3 * 4**2, 1), nn.PixelShuffle(4))
+        self.refiner = Refiner(settings.refiner_width) if settings.refiner_width else None
 
     def reconstruct(self, features: list[Tensor]) -> Tensor:
         """The auxiliary branch: the normalised frame at half size, (B, 3, H / 2, W / 2)."""

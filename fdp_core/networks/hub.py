@@ -1,15 +1,20 @@
 """Models of the transformers library, from Hugging Face or a folder."""
 
+import copy
 import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from fdp_core.errors import InputError, first_line
+from fdp_core.networks.base import Network
+from fdp_core.networks.default import DefaultSettings
 
 _NEAREST_M = 0.1
+_ERROR = 0.12  # these models state none of their own
 
 
 def load_pretrained(auto_class: str, name: str, **options: Any) -> Any:
@@ -61,3 +66,25 @@ class MetricDepthModel(HubModel):
         (result,) = self.processor.post_process_depth_estimation(output, target_sizes=sizes, **unpadding)
         depth_m = result["predicted_depth"].reshape(sizes[0]).clamp(min=_NEAREST_M)
         return depth_m.masked_fill(depth_m > 0.98 * getattr(self.model.config, "max_depth", math.inf), math.inf)
+
+
+class HubNetwork(Network):
+    """A metric depth model in the place of the default network."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(DefaultSettings(pixel_budget=512 * 288, max_focal_px=700))
+        self.metric = MetricDepthModel(name)
+
+
+class HubInference:
+    refiner = None
+
+    def __init__(self, network: HubNetwork, device: torch.device, dtype: torch.dtype) -> None:
+        self._metric = copy.deepcopy(network.metric)
+        self._metric.model.to(device, dtype)
+
+    def __call__(self, rgb: np.ndarray, geometry: Tensor) -> tuple[list[Tensor], np.ndarray, np.ndarray]:
+        """As `InferenceNetwork`, but with no features to adapt by."""
+        inverse = functional.avg_pool2d(1 / self._metric.depth_m(rgb)[None], 2)[0]
+        log_depth = -inverse.log().cpu().numpy()
+        return [], log_depth, np.full_like(log_depth, math.log(_ERROR))

@@ -19,16 +19,17 @@ class InferenceNetwork:
         self._network = copy.deepcopy(network).eval().requires_grad_(False)
         _fold_batch_norms(self._network.encoder)
         channels_last(self._network, device)
+        self.refiner = self._network.refiner
         for name, part in [("encoder", self._network.encoder), *self._network.decoder.named_children()]:
             if name != "head":
                 part.to(dtype)
 
-    def __call__(self, rgb: np.ndarray, geometry: Tensor) -> tuple[list[Tensor], Tensor, Tensor]:
+    def __call__(self, rgb: np.ndarray, geometry: Tensor) -> tuple[list[Tensor], np.ndarray, np.ndarray]:
         """From (H, W, 3) uint8: the encoder's features, and log depth and log error, (H / 2, W / 2) each."""
         normalised = self._network.normalise(torch.from_numpy(rgb).to(self.device)[None])
         features = self._network.encoder(normalised.to(self.dtype, memory_format=torch.channels_last))
-        log_depth, log_error = self._network.decoder(features, geometry)
-        return features, log_depth[0, 0], log_error[0, 0]
+        log_depth, log_error = torch.cat(self._network.decoder(features, geometry), 1)[0].contiguous().cpu().numpy()
+        return features, log_depth, log_error
 
     def set_decoder(self, parameters: dict[str, Tensor]) -> None:
         for name, parameter in self._network.decoder.named_parameters():

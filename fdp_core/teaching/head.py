@@ -65,7 +65,8 @@ class FittedTeacher:
         for _ in trange(steps, desc="fitting the teacher", unit="step", disable=None):
             optimiser.zero_grad()
             for choice in rng.integers(len(labelled), size=_FRAMES_PER_STEP):
-                self._loss(*labelled[choice], mirrored=rng.random() < 0.5).backward()
+                drive, index = labelled[choice]
+                self._loss(drive, index, mirrored=rng.random() < 0.5).backward()
             nn.utils.clip_grad_norm_(self.head.parameters(), 2.0 * _FRAMES_PER_STEP)
             optimiser.step()
             schedule.step()
@@ -82,5 +83,6 @@ class FittedTeacher:
     def _loss(self, drive: IndexedDrive, index: int, mirrored: bool) -> Tensor:
         frame = drive.frame(index)
         truth_m = torch.from_numpy(labels_with_sky(drive, index, frame.rgb)).to(self._device)[None, None]
-        losses = depth_losses(*self.head(self._backbone(frame), mirrored), truth_m, _RANGE_M)
+        log_depth, log_error = self.head(self._backbone(frame), mirrored)
+        losses = depth_losses(log_depth, log_error, truth_m, _RANGE_M)
         return losses["depth"] + losses["sky"]

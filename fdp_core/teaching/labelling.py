@@ -50,9 +50,11 @@ class Labelling:
         self._name, self._drives, self._out, self._every, self._head_steps = name, drives, out, every, head_steps
         self._backbone = is_backbone(name)
         self._work = out / ".work"
-        notice, text = out / "README.txt", (
-            f"Model-labelled: wherever nothing was measured, the depth here is the guess of {name}. "
-            f"Train on it, and never score against it.\nEvery {every}, {head_steps} head steps, from {describe(drives)}\n"
+        notice = out / "README.txt"
+        text = (
+            f"Model-labelled: wherever nothing was measured, the depth here is the guess of {name}.\n"
+            "Train on it, and never score against it.\n"
+            f"Every {every}, {head_steps} head steps, from {describe(drives)}\n"
         )
         if not (notice.is_file() and notice.read_bytes() == text.encode()):
             require_unused(out)

@@ -22,7 +22,7 @@ def save_checkpoint(
 def restore_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, run: dict[str, object]) -> int:
     """Returns the number of steps already taken."""
     tensors, header = read_tensors(path, "checkpoint")
-    if changed := [key for key in run if header["run"].get(key) != run[key]]:
+    if changed := [key for key in run if not _agrees(header["run"].get(key), run[key])]:
         raise InputError(f"{path} is from a run with other {', '.join(changed)}: choose another output folder")
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, tensor in tensors.items():
@@ -40,3 +40,10 @@ def restore_checkpoint(path: Path, network: nn.Module, optimiser: torch.optim.Op
     }
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     return header["step"]
+
+
+def _agrees(stored: object, current: object) -> bool:
+    """Recipes gain keys with new releases, and a checkpoint has no say about those."""
+    if isinstance(stored, dict) and isinstance(current, dict):
+        return all(_agrees(value, current.get(key)) for key, value in stored.items())
+    return stored == current

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -38,9 +38,19 @@ class Stage(ABC):
     def backward(self, batch: Any) -> dict[str, Tensor]:
         """Adds the batch's gradient to the network's, and returns the losses. The first is the one to watch."""
 
-    @abstractmethod
-    def example(self, batch: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def example(self, batch: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """One picture of the batch, its true depth, and what the network makes of it."""
+        return None
+
+
+class StepNumbers(torch.utils.data.Dataset):
+    """For a stage that needs its networks to make a batch, and so makes it itself."""
+
+    class Batch(NamedTuple):
+        step: Tensor
+
+    def __getitem__(self, step: int) -> Batch:
+        return self.Batch(torch.tensor(step))
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -98,8 +108,8 @@ def run_stage(
             if is_first() and (step % recipe.checkpoint_every == 0 or step == last):
                 save_checkpoint(checkpoint, network, optimiser, step, run)
                 save()
-                if batch is not None:
-                    curves.picture(*_example(stage, batch), step)
+                if batch is not None and (example := _example(stage, batch)):
+                    curves.picture(*example, step)
             if is_first() and (step % recipe.validate_every == 0 or step == last):
                 curves.scalars("validation", validate(), step)
     if is_first() and first == last:  # the last run may have been killed between the two files
@@ -108,7 +118,7 @@ def run_stage(
 
 
 @torch.no_grad()
-def _example(stage: Stage, batch: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _example(stage: Stage, batch: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """In evaluation mode, or looking would move the batch statistics."""
     stage.network.eval()
     example = stage.example(batch)

@@ -22,15 +22,18 @@ def depth_losses(log_depth: Tensor, log_error: Tensor, truth_m: Tensor, max_dept
     # What is well beyond range may be put at any distance beyond.
     miss = torch.where(target >= far, (log_depth - far).clamp(max=0), log_depth - target)
     error = miss.abs()
-    # Too far counts for more than too near, as it does for a planner and in the relative error.
-    lean = miss.detach().clamp(-0.4, 0.7).exp()
     likelihood = error.detach() * torch.exp(-log_error) + log_error
     return {
-        "depth": _mean_by_frame(lean * error, measured),
+        "depth": _mean_by_frame(leaning_error(miss), measured),
         "sky": _SKY_WEIGHT * _mean_by_frame(error, sky),
         "edges": _EDGE_WEIGHT * _slope_error(miss[..., ::4, ::4], measured[..., ::4, ::4]),
         "uncertainty": 0.03 * _mean_by_frame(likelihood, measured),
     }
+
+
+def leaning_error(miss: Tensor) -> Tensor:
+    """Of a miss in log depth. Too far counts for more than too near, as for a planner and in the relative error."""
+    return miss.detach().clamp(-0.4, 0.7).exp() * miss.abs()
 
 
 def _slope_error(miss: Tensor, measured: Tensor) -> Tensor:

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from fdp_core.adaptation.parallax import Parallax, measure_parallax
 from fdp_core.camera import Resampler
 from fdp_core.drives.base import Frame, IndexedDrive
 from fdp_core.networks.default import DefaultNetwork, view_geometry
 from fdp_core.networks.inference import InferenceNetwork
+from fdp_core.parallax import refine_pose, triangulate
 from fdp_core.poses import invert
+from fdp_core.tracking import track
 
 _BASELINE_M = 0.6
 _MAX_FRAMES_APART = 6
@@ -59,26 +60,27 @@ class ParallaxLabelled(IndexedDrive):
         spread = cv2.resize(spread, (self.camera.width, self.camera.height), interpolation=cv2.INTER_NEAREST_EXACT)
         return np.where(spread > 0, spread, np.float32("nan"))
 
-    def _measure(self, index: int) -> Parallax | None:
+    def _measure(self, index: int) -> tuple[np.ndarray, np.ndarray] | None:
         neighbours = [found for direction in (-1, 1) if (found := self._neighbour(index, direction))]
         if len(neighbours) < 2:
             return None
         view, rgb = self._resample.view, self._resample(self._frame(index).rgb)
-        log_depth = self._network(rgb, view_geometry([view]).to(self._network.device))[1].cpu().numpy()
-        guess_m = np.exp(cv2.resize(log_depth, (view.width, view.height)).clip(0, 6))
+        log_depth = self._network(rgb, view_geometry([view]).to(self._network.device))[1]
+        guess_m = np.exp(log_depth.clip(0, 6))
         grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
         logs = np.full((2, view.height, view.width), np.nan, np.float32)
         for log, (other, other_from_now) in zip(logs, neighbours, strict=True):
-            pixels, depths_m = measure_parallax(grey, other, guess_m, view, other_from_now, _CELL_PX)
+            tracks = track(grey, other, guess_m, view, other_from_now, _CELL_PX)
+            pose = refine_pose(tracks, other_from_now, view.focal)
+            pixels, depths_m, *_ = triangulate(tracks, pose, view.focal).precise()
             log[pixels[:, 1], pixels[:, 0]] = np.log(depths_m)
         # Near the image's edge a point is out of the later frame's view, and has the earlier one's word alone.
         depth_m = np.exp(np.where(np.isnan(logs[1]), logs[0], logs.mean(0)))
-        rows, columns = np.nonzero(
-            ~(np.abs(logs[0] - logs[1]) > _MAX_DISAGREEMENT) & (depth_m < _MAX_FARTHER * guess_m)
-        )
+        plausible = depth_m < _MAX_FARTHER * cv2.resize(guess_m, (view.width, view.height))
+        rows, columns = np.nonzero(~(np.abs(logs[0] - logs[1]) > _MAX_DISAGREEMENT) & plausible)
         if len(rows) < _MIN_LABELS:
             return None
-        return Parallax(np.column_stack([columns, rows]).astype(np.int16), depth_m[rows, columns])
+        return np.column_stack([columns, rows]).astype(np.int16), depth_m[rows, columns]
 
     def _neighbour(self, index: int, direction: int) -> tuple[np.ndarray, np.ndarray] | None:
         """The nearest frame that way with enough of a baseline: its grey picture, and other_from_now."""
@@ -97,6 +99,8 @@ def with_parallax_labels(
 ) -> list[IndexedDrive]:
     guesser = InferenceNetwork(network, device, torch.float32)
     return [
-        drive if drive.stamps is None else ParallaxLabelled(drive, guesser, network.settings.input_size(drive.camera), every)
+        drive
+        if drive.stamps is None
+        else ParallaxLabelled(drive, guesser, network.settings.input_size(drive.camera), every)
         for drive in drives
     ]

@@ -37,16 +37,41 @@ class SampleSettings(Settings):
     synthetic_frames: int = Field(1000, ge=1)
 
 
+class DefaultMetaSettings(Settings):
+    steps: int = Field(0, ge=0)  # 0 leaves the stage out
+    batch_size: int = Field(2, ge=1)
+    learning_rate: float = Field(5e-5, gt=0)
+    rounds: int = Field(3, ge=1, le=20)
+    scale_spread: float = Field(0.15, ge=0, le=1)
+    second_order: bool = True
+
+
+class RefinerSettings(Settings):
+    steps: int = Field(0, ge=0)  # 0 leaves the stage out
+    learning_rate: float = Field(3e-3, gt=0)
+    frames: int = Field(5000, ge=1)
+
+
 class DefaultRecipe(_Recipe):
     network: DefaultSettings = DefaultSettings()
     adaptation: AdaptationSettings = AdaptationSettings()
     samples: SampleSettings = SampleSettings()
-    steps: int = Field(6000, ge=1)
+    meta: DefaultMetaSettings = DefaultMetaSettings()
+    refiner: RefinerSettings = RefinerSettings()
+    steps: int = Field(6000, ge=0)
     learning_rate: float = Field(1.5e-3, gt=0)
     encoder_learning_rate: float = Field(6e-4, ge=0)
     weight_decay: float = Field(0.05, ge=0)
     reconstruction_weight: float = Field(0.01, ge=0)
     parallax_labels: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> "DefaultRecipe":
+        if not (self.steps or self.meta.steps or self.refiner.steps):
+            raise ValueError("steps, meta.steps and refiner.steps are all 0")
+        if self.refiner.steps and not self.network.refiner_width:
+            raise ValueError("refiner.steps needs a network.refiner_width")
+        return self
 
 
 class MetaSettings(Settings):

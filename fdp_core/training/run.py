@@ -19,14 +19,16 @@ from fdp_core.forecaster import Forecaster
 from fdp_core.networks import Network, build_network
 from fdp_core.networks.base import channels_last
 from fdp_core.networks.clip import ClipNetwork
-from fdp_core.networks.default import DefaultNetwork
+from fdp_core.networks.default import DefaultNetwork, DefaultSettings
 from fdp_core.training.clips import Pairs
 from fdp_core.training.filled import FilledDepth
 from fdp_core.training.loop import run_stage
+from fdp_core.training.meta_stage import DefaultMetaTraining
 from fdp_core.training.paper_stages import MetaTraining, Pretraining
 from fdp_core.training.parallax_labels import with_parallax_labels
 from fdp_core.training.processes import wait_for_all
 from fdp_core.training.recipe import DefaultRecipe, PaperRecipe, Recipe
+from fdp_core.training.refiner_stage import RefinerTraining
 from fdp_core.training.supervised import Supervised
 from fdp_core.weights import Model, load_model, save_model
 
@@ -55,7 +57,7 @@ class Trainer:
         """Goes on from the checkpoints in `out`, if there are any. Returns the model file."""
         wait_for_all()
         checkpoint = out / "checkpoint.safetensors"
-        if not (resuming := checkpoint.exists()):
+        if not (resuming := any(out.glob("checkpoint*.safetensors"))):
             require_unused(out)
         horizon_s = recipe.network.horizon_s if isinstance(recipe, PaperRecipe) else 0.0
         protocol, clips = self._validation_clips(horizon_s)
@@ -83,9 +85,27 @@ class Trainer:
         run_one = partial(run_stage, recipe=recipe, run=run, max_steps=self.max_steps)
         if isinstance(recipe, DefaultRecipe):
             assert isinstance(network, DefaultNetwork)
-            drives = with_parallax_labels(self.drives, network, self.device) if recipe.parallax_labels else self.drives
-            stage = Supervised(network, recipe, drives)
-            run_one(stage, checkpoint=checkpoint, save=partial(save, MODEL_FILE), validate=partial(validate, False))
+            run_one = partial(run_one, save=partial(save, MODEL_FILE))
+            # Later stages are named by where they start: after more of an earlier one, they have to start again.
+            done = "0"
+            if recipe.steps:
+                labelled = recipe.parallax_labels
+                drives = with_parallax_labels(self.drives, network, self.device) if labelled else self.drives
+                stage = Supervised(network, recipe, drives)
+                done = str(run_one(stage, checkpoint=checkpoint, validate=partial(validate, False)))
+            if recipe.meta.steps:
+                steps = run_one(
+                    DefaultMetaTraining(model, recipe, self.drives),
+                    checkpoint=out / f"checkpoint-meta-from-{done}.safetensors",
+                    validate=partial(validate, True),
+                )
+                done += f"-{steps}"
+            if recipe.refiner.steps:
+                run_one(
+                    RefinerTraining(network, recipe, self.drives),
+                    checkpoint=out / f"checkpoint-refiner-from-{done}.safetensors",
+                    validate=dict,
+                )
         else:
             assert isinstance(network, ClipNetwork) and pairs is not None
             name = "pretrained.safetensors" if recipe.has_meta_stage else MODEL_FILE
@@ -108,14 +128,22 @@ class Trainer:
 
     def _network(self, recipe: Recipe, init: Path | None, pretrained: bool) -> Network:
         torch.manual_seed(recipe.seed)
-        network = build_network(recipe.network, pretrained)
-        if init is not None:
+        settings, start = recipe.network, None if init is None else load_model(init).network
+        if isinstance(settings, DefaultSettings):
+            assert isinstance(recipe, DefaultRecipe)
+            if start is None and (recipe.parallax_labels or not recipe.steps):
+                needing = "parallax_labels need" if recipe.parallax_labels else "later stages need"
+                raise InputError(f"the recipe's {needing} a trained model to start from: give --init")
+            if not recipe.refiner.steps:  # one that this run does not train is handed on as it is
+                width = start.settings.refiner_width if isinstance(start, DefaultNetwork) else 0
+                settings = settings.model_copy(update={"refiner_width": width})
+        network = build_network(settings, pretrained)
+        if start is not None:
+            fresh = {name: tensor for name, tensor in network.state_dict().items() if name.startswith("refiner.")}
             try:
-                network.load_state_dict(load_model(init).network.state_dict())
+                network.load_state_dict(fresh | start.state_dict())
             except RuntimeError:
                 raise InputError(f"{init} has another architecture, encoder or widths than the recipe") from None
-        elif isinstance(recipe, DefaultRecipe) and recipe.parallax_labels:
-            raise InputError("the recipe's parallax_labels need a trained model to start from: give --init")
         return channels_last(network, self.device).train()
 
     def _validation_clips(self, horizon_s: float) -> tuple[Protocol, list[IndexedDrive]]:

@@ -35,7 +35,9 @@ class Supervised(Stage):
     def __init__(self, network: DefaultNetwork, recipe: DefaultRecipe, drives: list[IndexedDrive]) -> None:
         self.network, self._recipe, self.steps = network, recipe, recipe.steps
         self.batches = Batches(drives, recipe)
-        rest = [parameter for name, parameter in network.named_parameters() if not name.startswith("encoder.")]
+        rest = [
+            parameter for name, parameter in network.named_parameters() if not name.startswith(("encoder.", "refiner."))
+        ]
         groups = [{"params": list(network.encoder.parameters())}, {"params": rest}]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
 

@@ -1,0 +1,88 @@
+"""The default network's auxiliary task: put each corner where it reprojects onto its match in an earlier frame.
+
+The distance between the frames is odometry's, so the result is in true metres.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fdp_core.adaptation.inner_loop import Parameters
+from fdp_core.adaptation.settings import AdaptationSettings
+from fdp_core.forecasting.fusion import weigh
+from fdp_core.networks.default import DepthDecoder
+from fdp_core.parallax import Parallax
+
+_ROBUST_BEYOND = 0.05
+_ANCHOR_WEIGHT, _ANCHOR_ROBUST_BEYOND = 0.5, 0.3
+_FREE_SCALE_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What the frame path hands over. It has the encoder's features, so no frame is encoded twice."""
+
+    features: list[Tensor]
+    geometry: Tensor
+    parallax: Parallax
+    log_depth: np.ndarray  # (H / 2, W / 2), by the live weights
+    log_scale: float  # that was added to it
+
+
+@dataclass(frozen=True)
+class Sample:
+    features: list[Tensor]
+    geometry: Tensor
+    corners: Tensor  # (N,) indices into the flat depth image
+    log_depth: Tensor  # (N,) by parallax
+    weights: Tensor  # (N,), summing to 1
+    base: Tensor  # (H / 2, W / 2) log depth by the model's own weights
+
+
+class ReprojectionTask:
+    betas = (0.5, 0.99)  # little momentum: a drive gives few steps, and must not overshoot
+
+    def __init__(self, decoder: DepthDecoder, settings: AdaptationSettings) -> None:
+        self._decoder = decoder
+        self.base = {name: parameter.detach() for name, parameter in decoder.named_parameters()}
+        self.learning_rates = dict.fromkeys(self.base, settings.learning_rate)
+
+    @torch.no_grad()
+    def prepare(self, seen: Observation) -> Sample:
+        features = [level.float() for level in seen.features]
+        base = self._decoder(features, seen.geometry)[0][0, 0]
+        weights = np.sqrt(weigh(seen.parallax, seen.log_depth)[1]) + 1e-9
+        corners = seen.parallax.at(np.arange(seen.log_depth.size).reshape(seen.log_depth.shape))
+        return Sample(
+            features,
+            seen.geometry,
+            torch.from_numpy(corners).to(base.device),
+            base.new_tensor(np.log(seen.parallax.depth_m) - seen.log_scale),
+            base.new_tensor(weights / weights.sum()),
+            base,
+        )
+
+    def loss(self, parameters: Parameters, batch: Sample) -> Tensor:
+        log_depth = self.predict(parameters, batch)
+        fit = functional.smooth_l1_loss(
+            log_depth.flatten()[batch.corners], batch.log_depth, reduction="none", beta=_ROBUST_BEYOND
+        )
+        # Where there are no corners, as on traffic and plain walls, the model's own shape holds, and some of its scale.
+        change = log_depth - batch.base
+        change = change - _FREE_SCALE_SHARE * change.mean()
+        anchor = functional.smooth_l1_loss(change, torch.zeros_like(change), beta=_ANCHOR_ROBUST_BEYOND)
+        return batch.weights @ fit + _ANCHOR_WEIGHT * anchor
+
+    def errors(self, parameters: Parameters, sample: Sample) -> tuple[float, float]:
+        """Of those parameters and of the model's own, on that sample."""
+        adapted, base = (
+            float(sample.weights @ (log_depth.flatten()[sample.corners] - sample.log_depth).abs())
+            for log_depth in (self.predict(parameters, sample), sample.base)
+        )
+        return adapted, base
+
+    def predict(self, parameters: Parameters, sample: Sample) -> Tensor:
+        return torch.func.functional_call(self._decoder, parameters, (sample.features, sample.geometry))[0][0, 0]

@@ -1,0 +1,80 @@
+"""Adaptation with no gradients: one scale for the drive, from parallax or from the camera's height."""
+
+import math
+from collections import deque
+
+import numpy as np
+from torch import Tensor
+
+from fdp_core.adaptation.adapter import Adapter, Adapting
+from fdp_core.forecasting.fusion import weigh
+from fdp_core.forecasting.present import Evidence
+from fdp_core.networks import Network
+from fdp_core.networks.default import DefaultNetwork
+from fdp_core.parallax import Parallax
+from fdp_core.weights import Model
+
+MIN_CORNERS = 40
+_MIN_BASELINE_M = 0.4
+_KEPT_FRAMES, _LEAST_FRAMES = 300, 3
+_MAX_LOG_SCALE = 2.0
+
+
+class ScaleAdapter(Adapter):
+    def __init__(self, model: Model, adapting: Adapting) -> None:
+        self._camera_height_m = adapting.camera_height_m
+        super().__init__(model, adapting)
+
+    @property
+    def steps(self) -> int:
+        return 0
+
+    @property
+    def state(self) -> str:
+        return f"{super().state}, depth scaled by {math.exp(self.log_scale):.2f}" if self.log_scale else super().state
+
+    def reset(self) -> None:
+        self._log_scales: deque[float] = deque(maxlen=_KEPT_FRAMES)
+        self.log_scale = 0.0
+        super().reset()
+
+    def observe(self, stamp: float, features: list[Tensor], geometry: Tensor, evidence: Evidence) -> None:
+        if not self._enabled:
+            return
+        comparison = evidence.comparison
+        if comparison is None or evidence.parallax is None or not comparison.is_metric:
+            self._activity = "waiting for odometry"
+            # A picture that cannot be tracked shows no road to measure either.
+            if self._camera_height_m and comparison is not None and (plane := evidence.road_plane) is not None:
+                self._activity = "scaling by the camera's height"
+                seen_height_m = max(plane[0], 0.01) / math.hypot(1, *plane[1:])
+                self._add(self.log_scale + math.log(self._camera_height_m / seen_height_m))
+        elif comparison.baseline_m < _MIN_BASELINE_M:
+            self._activity = "waiting for the vehicle to move"
+        elif len((parallax := evidence.parallax.precise()).depth_m) < MIN_CORNERS:
+            self._activity = "waiting for something to track"
+        else:
+            self._activity = "learning"
+            self._learn(stamp, features, geometry, parallax, evidence)
+
+    def _learn(
+        self, stamp: float, features: list[Tensor], geometry: Tensor, parallax: Parallax, evidence: Evidence
+    ) -> None:
+        """A wrong scale shows on the road and off it alike. An error that shows on one alone is not the scale's."""
+        on_road = parallax.at(evidence.road)
+        kinds = [kind for kind in (on_road, ~on_road) if kind.sum() >= MIN_CORNERS / 4]
+        corrections = [self.log_scale + weigh(parallax.where(kind), evidence.log_depth)[2] for kind in kinds]
+        self._add(float(np.median([0, corrections[0], corrections[-1]])))
+
+    def _add(self, log_scale: float) -> None:
+        """The scale is as far from 1 as three frames in four agree, so a passing lorry changes nothing."""
+        self._log_scales.append(log_scale)
+        if len(self._log_scales) >= _LEAST_FRAMES:
+            low, median, high = np.quantile(self._log_scales, (0.25, 0.5, 0.75))
+            agreed = min(2 * max(low, -high, 0), abs(median), _MAX_LOG_SCALE)
+            self.log_scale = math.copysign(agreed, median)
+
+    def _fill(self, network: Network) -> None:
+        if isinstance(network, DefaultNetwork):
+            network.decoder.load_state_dict(self._adapted or {}, strict=False)
+            network.decoder.rescale(self.log_scale)
