@@ -16,6 +16,7 @@ from fdp_core.forecasting.forecast import Forecast
 from fdp_core.networks.clip import ClipNetwork
 from fdp_core.pipelines import ClipPipeline, GeometricPipeline
 from fdp_core.poses import is_rigid
+from fdp_core.watch import PictureWatch
 from fdp_core.weights import Model, load_model, save_new_model
 
 _MAX_LATENESS_S = 0.45  # a frame further back than this is a clock that jumped
@@ -100,7 +101,9 @@ class Forecaster:
         self.adapter.swap_in_due_weights(stamp)
         image = self._resample(np.ascontiguousarray(rgb))
         drawn = [horizon for horizon in self.horizons if images_for is None or horizon in images_for]
-        return self._pipeline.step(image, stamp, pose, speed, self.horizons, drawn)
+        fault = self._watch.fault(image, stamp, pose, speed)
+        forecast = self._pipeline.step(image, stamp, pose, speed, self.horizons, drawn, trusted=not fault)
+        return forecast.doubted(fault) if fault else forecast
 
     def _check(self, rgb: np.ndarray, stamp: float, pose: np.ndarray | None, speed: float | None) -> None:
         shape = (self.camera.height, self.camera.width, 3)
@@ -129,4 +132,5 @@ class Forecaster:
     def _clear_history(self) -> None:
         self._pipeline.start(self._resample.view)
         self._stamp = self._stale_stamp = None
+        self._watch = PictureWatch()
         self.adapter.restart_clock()

@@ -48,7 +48,7 @@ class GeometricPipeline:
             )
 
     def start(self, view: Camera) -> None:
-        self._geometry = view_geometry([view]).to(self._device)
+        self._view = view
         self._stage = ForecastStage(view, self._max_depth_m, self._device, self._network.refiner)
 
     def step(
@@ -59,12 +59,15 @@ class GeometricPipeline:
         speed: float | None,
         horizons: Sequence[float],
         drawn: Sequence[float],
+        trusted: bool = True,
     ) -> Forecast:
-        features, log_depth, log_error = self._network(image, self._geometry)
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        geometry = view_geometry([self._view], self.adapter.horizon).to(self._device)
+        features, log_depth, log_error = self._network(image, geometry)
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) * np.uint8(trusted)  # nothing is tracked in a bad picture
         log_depth = log_depth + self.adapter.log_scale
         forecast, evidence = self._stage.step(stamp, grey, log_depth, log_error, pose, speed, horizons, drawn)
-        self.adapter.observe(stamp, features, self._geometry, evidence)
+        if trusted:
+            self.adapter.observe(stamp, features, geometry, evidence)
         return forecast
 
 
@@ -102,6 +105,7 @@ class ClipPipeline:
         speed: float | None,
         horizons: Sequence[float],
         drawn: Sequence[float],
+        trusted: bool = True,
     ) -> Forecast:
         frames, settings = self._frames, self._settings
         frames.append(_KeptFrame(stamp, image))
@@ -110,7 +114,7 @@ class ClipPipeline:
         # Until the drive is as long as a clip, its first frame stands in for those before it.
         clip = [frames[index] for index in settings.pick_clip([frame.stamp for frame in frames])[0]]
         depth = {horizon: self._depth_m(clip) for horizon in drawn}
-        if stamp - frames[0].stamp >= settings.span_s - MAX_STAMP_MISS_S:
+        if trusted and stamp - frames[0].stamp >= settings.span_s - MAX_STAMP_MISS_S:
             self.adapter.observe([frame.image for frame in clip], stamp)
         return Forecast(stamp, self._view, depth)
 

@@ -49,28 +49,28 @@ class Outputs:
 
     def publish(self, forecast: Forecast, observed: Header, rgb: np.ndarray) -> None:
         future_frames = {horizon: f"{observed.frame_id}_in_{horizon_name(horizon)}" for horizon in self._topics}
+        depth = {horizon: forecast.known_depth(horizon) for horizon in forecast.depth}
         # Transforms go first, so that a listener has each frame before the image that names it.
         if self._tf is not None:
             transforms = [transform_message(observed, future_frames[h], pose) for h, pose in forecast.motion.items()]
             self._tf.publish(TFMessage(transforms=transforms))
         for horizon, topics in self._topics.items():
             future = Header(stamp=observed.stamp, frame_id=future_frames[horizon])
-            if _heard(topics.get("obstacles")):
+            # An empty cloud would say that the way is clear.
+            if _heard(topics.get("obstacles")) and not forecast.fault:
                 topics["obstacles"].publish(cloud_message(observed, forecast.obstacles(horizon)))
-            if _heard(topics.get("points")):
+            if _heard(topics.get("points")) and not forecast.fault:
                 topics["points"].publish(cloud_message(observed, forecast.points(horizon)))
             if _heard(topics.get("pose")):
                 topics["pose"].publish(PoseStamped(header=observed, pose=pose_message(forecast.motion[horizon])))
             if _heard(topics["camera_info"]):
                 topics["camera_info"].publish(camera_info_message(future, forecast.camera))
-            for name, images in (("depth", forecast.depth), ("uncertainty", forecast.uncertainty)):
+            for name, images in (("depth", depth), ("uncertainty", forecast.uncertainty)):
                 if horizon in images and _heard(topics[name]):
                     topics[name].publish(image_message(future, images[horizon]))
         if forecast.depth and _heard(self._preview):
             panels = [cv2.resize(rgb, (forecast.camera.width, forecast.camera.height))]
-            panels += [
-                captioned(colour_depth(depth_m), f"in {horizon:g} s") for horizon, depth_m in forecast.depth.items()
-            ]
+            panels += [captioned(colour_depth(depth_m), f"in {horizon:g} s") for horizon, depth_m in depth.items()]
             self._preview.publish(image_message(observed, np.vstack(panels)))
 
     def close(self) -> None:

@@ -57,6 +57,8 @@ class Worker(threading.Thread):
             forecast = forecaster.step(rgb, stamp, observation.pose, speed=observation.speed, images_for=wanted)
         self._outputs.publish(forecast, Header(stamp=header.stamp, frame_id=header.frame_id or "camera"), rgb)
         self.motion_source = forecast.motion_source
+        if forecast.fault:
+            self._status.fault("picture", f"{forecast.fault}, so depth is unknown and no clouds are published")
         age_s = self._clock.now().nanoseconds * 1e-9 - stamp
         self._status.published(time.monotonic() - started, age_s)
         if expired := [horizon for horizon in forecaster.horizons if 0 < horizon < age_s]:

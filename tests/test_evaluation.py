@@ -5,6 +5,7 @@ from fdp_core import Camera
 from fdp_core.drives.scene import Scene, wall
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.evaluation.metrics import Truth
+from fdp_core.evaluation.planner import obstacle_scores
 from fdp_core.evaluation.protocol import paper_protocol
 from fdp_core.evaluation.scoring import Score, Scorer, pool
 from fdp_core.horizons import frame_at
@@ -63,3 +64,28 @@ def test_the_papers_protocol_scores_what_follows_the_frames_adapted_on():
         whole, short = protocol.clips(drive)
         assert (len(whole), len(short), short.frame(0).name) == (20, 14, "000020")
         assert protocol.scored_frames(whole, horizon_s) == {index: index + ahead for index in range(first, 20 - ahead)}
+
+
+def wall_points(distance_m, left_m=-2.0, right_m=2.0):
+    x, y = np.meshgrid(np.arange(left_m, right_m, 0.05) + 0.02, np.arange(0, 1.1, 0.1))
+    return np.stack([x.ravel(), y.ravel(), np.full(x.size, distance_m)], 1)
+
+
+@pytest.mark.parametrize(
+    ("cloud", "recall", "false_lane"),
+    [
+        (wall_points(10.2), 1, 0),
+        (wall_points(10.2, -2, -0.9), 0.5, 0),
+        (wall_points(15), 0, 1),
+        (np.vstack([wall_points(10.2), wall_points(7.5, -0.3, 0.3)]), 1, 1),
+        (np.vstack([wall_points(10.2), wall_points(7.5, 2, 3)]), 1, 0),
+        (np.zeros((0, 3)), 0, 0),
+    ],
+)
+def test_what_a_planner_feels_by_hand(cloud, recall, false_lane):
+    x, z = np.meshgrid(np.arange(-4, 4, 0.1), np.arange(5, 10, 0.1))
+    measured = np.vstack([np.stack([x.ravel(), np.full(x.size, 1.6), z.ravel()], 1), wall_points(10.2)])
+    assert obstacle_scores(measured, cloud, Camera(416, 128, 240, 240, 207.5, 59.5)) == {
+        "recall": recall,
+        "false_lane": false_lane,
+    }

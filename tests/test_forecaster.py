@@ -91,7 +91,7 @@ def test_blank_frames_give_no_motion_and_no_nan(forecaster, street, level):
         ({"horizons": (0.1, 0.1)}, "differ"),
         ({"model": "absent.safetensors"}, "absent.safetensors does not exist"),
         ({"device": "cuda:99"}, "CUDA devices"),
-        ({"adapt": "yes"}, "'on' or 'off'"),
+        ({"adapt": "yes"}, "'scale' or 'off'"),
     ],
 )
 def test_bad_settings_name_the_cause(street, settings, cause):
@@ -117,7 +117,26 @@ def test_the_tuned_network_agrees_with_the_plain_one(model, street, dtype, toler
     with torch.no_grad():
         plain = network.decoder(network.encoder(network.normalise(torch.from_numpy(rgb)[None])), geometry)[0][0, 0]
         tuned = InferenceNetwork(network, torch.device("cpu"), dtype)(rgb, geometry)[1]
-    assert (tuned - plain).abs().mean() < tolerance
+    assert np.abs(tuned - plain.numpy()).mean() < tolerance
+
+
+@pytest.mark.parametrize(("level", "cause"), [(3, "black"), (250, "blinded")])
+def test_a_blank_picture_is_no_ground_for_a_forecast(model, street, level, cause):
+    forecaster, frame = Forecaster(street.camera, (0.3,), model), street.frame(0)
+    blank = np.random.default_rng(0).normal(level, 2, frame.rgb.shape).clip(0, 255).astype(np.uint8)
+    forecast = forecaster.step(blank, 0)
+    assert cause in forecast.fault
+    assert np.isinf(forecast.uncertainty[0.3]).all()
+    assert np.isnan(forecast.known_depth(0.3)).all()
+    assert not len(forecast.points(0.3))
+    assert forecaster.step(frame.rgb // 4, 0.1).fault == ""
+
+
+def test_a_frozen_picture_is_noticed_at_once_on_the_move_and_else_within_a_second(model, street):
+    forecaster, rgb = Forecaster(street.camera, (0,), model), street.frame(0).rgb
+    assert [bool(forecaster.step(rgb, index / 10, street.frame(index).pose).fault) for index in (0, 1)] == [False, True]
+    forecaster.reset()
+    assert [bool(forecaster.step(rgb, stamp).fault) for stamp in (0, 0.5, 1.1)] == [False, False, True]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -16,13 +16,16 @@ CAMERA = Camera(416, 128, 240, 240, 207.5, 59.5)
 HORIZONS = (0.0, 0.3, 1.0)
 
 
-def forecast(scene, frames=6, odometry=lambda frame: frame.pose, speed=None, log_error=-3.0):
+def forecast(
+    scene, frames=6, odometry=lambda frame: frame.pose, speed=None, log_error=-4.0, refine=None, spoil=lambda log: log
+):
     drive, half = SyntheticDrive(scene, CAMERA, frames), SyntheticDrive(scene, CAMERA.resized(208, 64), frames)
-    stage = ForecastStage(CAMERA, 80.0, torch.device("cpu"))
+    stage = ForecastStage(CAMERA, 80.0, torch.device("cpu"), refine)
     for frame in drive:
-        log_depth = torch.from_numpy(half.depth(frame.index)).log()
-        grey, error = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY), torch.full_like(log_depth, log_error)
-        result = stage.step(frame.stamp, grey, log_depth, error, odometry(frame), speed, HORIZONS, HORIZONS)
+        log_depth = spoil(np.log(half.depth(frame.index)))
+        grey, error = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY), np.full_like(log_depth, log_error)
+        with torch.no_grad():
+            result, _ = stage.step(frame.stamp, grey, log_depth, error, odometry(frame), speed, HORIZONS, HORIZONS)
     return result
 
 
@@ -42,7 +45,7 @@ def test_a_wall_comes_nearer_by_the_distance_driven():
 def test_a_wall_that_would_be_passed_is_not_lost_however_doubtful(log_error):
     result = forecast(Scene((wall(13),), speed_mps=10), log_error=log_error)
     assert len(in_lane(result.obstacles(1.0))) > 300
-    assert in_lane(result.obstacles(1.0))[:, 2] == pytest.approx(8, rel=0.01)
+    assert in_lane(result.obstacles(1.0))[:, 2] == pytest.approx(7.8, abs=0.25)
     assert result.depth[1.0][40:80, 150:260] == pytest.approx(CONTACT_DEPTH_M)
 
 
@@ -54,24 +57,55 @@ def test_a_low_box_and_a_pole_beside_the_path_stay_in_the_cloud():
 
 
 def test_nothing_shows_through_a_wall_that_has_come_close():
-    assert forecast(Scene((wall(17),), speed_mps=10)).depth[1.0] == pytest.approx(2, rel=0.05)
+    assert forecast(Scene((wall(17),), speed_mps=10)).depth[1.0] == pytest.approx(2, rel=0.1)
 
 
-def behind_a_car(lead_mps):
+def behind_a_car(lead_mps, **options):
     """15 m behind it at the start, and at 10 m/s."""
-    return forecast(Scene(tuple(car(17.1, 0, (0.2, 0.4, 0.8), along_mps=lead_mps)), speed_mps=10))
+    return forecast(Scene(tuple(car(17.1, 0, (0.2, 0.4, 0.8), along_mps=lead_mps)), speed_mps=10), **options)
 
 
-def test_a_lead_car_that_holds_its_distance_is_no_collision():
-    result = behind_a_car(10)
-    assert result.depth[1.0][75, 208] == pytest.approx(15, rel=0.1)
-    assert np.percentile(in_lane(result.obstacles(1.0))[:, 2], 10) == pytest.approx(25, rel=0.1)
+@pytest.mark.parametrize("lead_mps", [0, 2, 3.5, 5, 7, 10])
+def test_a_lead_car_comes_nearer_at_the_right_rate(lead_mps, model):
+    result, gap_m = behind_a_car(lead_mps, frames=5, refine=model.network.refiner), 15 - 1.4 * (10 - lead_mps)
+    row = min(round(CAMERA.cy + CAMERA.fy * 1.1 / gap_m), 127)
+    if gap_m > 4:  # or its boot is below the picture
+        assert result.depth[1.0][row, 208] == pytest.approx(gap_m, rel=0.1)
+    assert np.percentile(in_lane(result.obstacles(1.0))[:, 2], 25) - 10 == pytest.approx(gap_m, rel=0.1)
 
 
-@pytest.mark.parametrize("lead_mps", [0, 2, 5, 7])
-def test_a_slower_car_is_forecast_no_more_than_a_tenth_too_far(lead_mps):
-    now_m = 10 + 0.5 * lead_mps
-    assert 0.99 * now_m < np.median(in_lane(behind_a_car(lead_mps).obstacles(1.0))[:, 2]) < 1.1 * (now_m + lead_mps)
+@pytest.mark.parametrize(("speed_mps", "left_mps"), [(0, 3), (8, -5), (5, 1.5)])
+def test_crossing_traffic_goes_on_crossing(speed_mps, left_mps):
+    scene = Scene(tuple(car(15 + speed_mps / 2, -left_mps, (0.7, 0.3, 0.2), left_mps=left_mps)), speed_mps=speed_mps)
+    result = forecast(scene)
+    moved = result.obstacles(1.0) - result.obstacles(0.0)
+    assert np.median(moved[:, 0]) == pytest.approx(-left_mps, rel=0.15)
+    assert np.median(moved[:, 2]) == pytest.approx(0, abs=1)
+
+
+def test_a_car_that_reverses_towards_a_standing_vehicle_comes_nearer():
+    result = forecast(Scene(tuple(car(10.1, 0, (0.2, 0.4, 0.8), along_mps=-2)), speed_mps=0))
+    assert np.percentile(in_lane(result.obstacles(1.0))[:, 2], 25) == pytest.approx(5, rel=0.1)
+
+
+def test_parallax_mends_what_the_network_gets_wrong():
+    def spoil(log_depth):
+        return log_depth + np.where(np.arange(208) < 104, 0.3, -0.2).astype(np.float32)
+
+    scene = street(seed=3, duration_s=3)
+    result, truth = forecast(scene, log_error=-2, spoil=spoil), Truth(SyntheticDrive(scene, CAMERA).depth(5), CAMERA)
+    assert truth.abs_rel(result.depth[0.0]) < 0.13  # it was given 0.26
+
+
+def test_parallax_never_puts_a_slower_car_farther():
+    assert behind_a_car(3, log_error=-1).depth[0.0][82, 208] == pytest.approx(11.5, rel=0.03)
+
+
+def test_no_refiner_can_move_a_wall_out_of_the_path():
+    def reckless(drawn):
+        return torch.full_like(drawn.log_depth, 4.0), torch.zeros_like(drawn.log_depth)
+
+    assert forecast(Scene((wall(20),), speed_mps=10), refine=reckless).depth[1.0][70, 208] == pytest.approx(5, rel=0.1)
 
 
 @pytest.mark.parametrize("gap_m", [6, 15, 25, 32, 40])

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 
-from fdp_core.camera import Camera
 from fdp_core.motion import EgoMotion
 from fdp_core.poses import base_from_mounted_camera, exp_twist, invert, log_pose
-from fdp_core.tracking import estimate_motion, project
+from fdp_core.tracking import Tracks, estimate_motion
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -52,10 +51,19 @@ def test_rocking_is_not_extrapolated():
 
 
 def test_motion_from_points_ignores_traffic_and_refuses_noise():
-    rng, camera = np.random.default_rng(0), Camera(416, 128, 240, 240, 208, 64)
+    rng = np.random.default_rng(0)
     points = rng.uniform((-8, -2, 6), (8, 2, 30), (200, 3))
     truth = exp_twist(np.array([0.05, 0, 1, 0.004, 0.03, 0]))
-    pixels = project(points @ truth[:3, :3].T + truth[:3, 3], camera)
-    pixels[:40] = project(points[:40], camera)
-    assert estimate_motion(points, pixels, camera, np.eye(4)) == pytest.approx(truth, abs=0.02)
-    assert estimate_motion(points, rng.uniform(0, 400, (200, 2)), camera, np.eye(4)) is None
+    earlier = points @ truth[:3, :3].T + truth[:3, 3]
+    earlier[:40] = points[:40]
+    tracks = Tracks(None, points / points[:, 2:], earlier[:, :2] / earlier[:, 2:], points[:, 2])
+    assert estimate_motion(tracks, np.ones(200), 240, np.eye(4)) == pytest.approx(truth, abs=0.02)
+    assert estimate_motion(tracks._replace(seen=rng.uniform(-1, 1, (200, 2))), np.ones(200), 240, np.eye(4)) is None
+
+
+def test_a_tightening_turn_is_extrapolated():
+    """The yaw rate grows by 0.3 rad/s each second, and is 0.15 rad/s now: holding it would give 0.15 rad, not 0.3."""
+    motion = EgoMotion()
+    for step in range(5):
+        motion.add(step / 10, (step + 1) / 10, exp_twist(np.array([0, 0, 0.8, 0, 0.003 * (step + 0.5), 0])))
+    assert 0.22 < log_pose(motion.present_from_future(1.0))[4] < 0.3

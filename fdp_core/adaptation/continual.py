@@ -21,7 +21,7 @@ from fdp_core.weights import Model
 
 
 class ContinualAdapter(ScaleAdapter):
-    """Parallax goes to the weights. Only the camera's height, where there is no odometry, sets a scale."""
+    """The weights learn what the scale and the horizon leave wrong."""
 
     def __init__(self, model: Model, adapting: Adapting, live: InferenceNetwork) -> None:
         assert isinstance(model.network, DefaultNetwork) and isinstance(model.adaptation, AdaptationSettings)
@@ -49,9 +49,13 @@ class ContinualAdapter(ScaleAdapter):
     def _learn(
         self, stamp: float, features: list[Tensor], geometry: Tensor, parallax: Parallax, evidence: Evidence
     ) -> None:
+        super()._learn(stamp, features, geometry, parallax, evidence)
         if stamp < self._next_frame_s - JITTER_S:
             return
-        round_s, seen = self._settings.round_s, Observation(features, geometry, parallax, evidence.log_depth, self.log_scale)
+        round_s, seen = (
+            self._settings.round_s,
+            Observation(features, geometry, parallax, evidence.log_depth, self.log_scale),
+        )
         self._frames = [*self._frames, seen][-FRAMES_PER_ROUND:]
         self._next_frame_s = max(self._next_frame_s, stamp - round_s / 4) + round_s / FRAMES_PER_ROUND
         if self._round is None and len(self._frames) == FRAMES_PER_ROUND:

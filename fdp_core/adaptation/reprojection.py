@@ -18,7 +18,7 @@ from fdp_core.parallax import Parallax
 
 _ROBUST_BEYOND = 0.05
 _ANCHOR_WEIGHT, _ANCHOR_ROBUST_BEYOND = 0.5, 0.3
-_FREE_SCALE_SHARE = 0.6
+_SCALE_SLACK = 0.12  # this much of an error all over a frame is left to the scale, which knows how to doubt odometry
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,14 @@ class ReprojectionTask:
         base = self._decoder(features, seen.geometry)[0][0, 0]
         weights = np.sqrt(weigh(seen.parallax, seen.log_depth)[1]) + 1e-9
         corners = seen.parallax.at(np.arange(seen.log_depth.size).reshape(seen.log_depth.shape))
+        index, measured = torch.from_numpy(corners).to(base.device), base.new_tensor(np.log(seen.parallax.depth_m))
+        measured -= seen.log_scale
+        measured -= (measured - base.flatten()[index]).median().clamp(-_SCALE_SLACK, _SCALE_SLACK)
         return Sample(
             features,
             seen.geometry,
-            torch.from_numpy(corners).to(base.device),
-            base.new_tensor(np.log(seen.parallax.depth_m) - seen.log_scale),
+            index,
+            measured,
             base.new_tensor(weights / weights.sum()),
             base,
         )
@@ -70,10 +73,8 @@ class ReprojectionTask:
         fit = functional.smooth_l1_loss(
             log_depth.flatten()[batch.corners], batch.log_depth, reduction="none", beta=_ROBUST_BEYOND
         )
-        # Where there are no corners, as on traffic and plain walls, the model's own shape holds, and some of its scale.
-        change = log_depth - batch.base
-        change = change - _FREE_SCALE_SHARE * change.mean()
-        anchor = functional.smooth_l1_loss(change, torch.zeros_like(change), beta=_ANCHOR_ROBUST_BEYOND)
+        # Where there are no corners, as on traffic and plain walls, the model's own depth holds.
+        anchor = functional.smooth_l1_loss(log_depth, batch.base, beta=_ANCHOR_ROBUST_BEYOND)
         return batch.weights @ fit + _ANCHOR_WEIGHT * anchor
 
     def errors(self, parameters: Parameters, sample: Sample) -> tuple[float, float]:

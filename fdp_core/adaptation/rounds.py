@@ -11,7 +11,7 @@ from fdp_core.adaptation.reprojection import Observation, ReprojectionTask, Samp
 FRAMES_PER_ROUND = 2
 _REPLAYED_SAMPLES = 24
 _GUARD_MEMORY = 0.7
-_MUST_WIN_BY = 0.05
+_MUST_WIN_BY = 0.15  # a smaller gain is a fit to what is wrong with the odometry
 _START_OVER_AT = 1.25
 
 

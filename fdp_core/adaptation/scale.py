@@ -1,4 +1,4 @@
-"""Adaptation with no gradients: one scale for the drive, from parallax or from the camera's height."""
+"""Adaptation with no gradients: the drive's horizon, and one scale from parallax or from the camera's height."""
 
 import math
 from collections import deque
@@ -10,7 +10,7 @@ from fdp_core.adaptation.adapter import Adapter, Adapting
 from fdp_core.forecasting.fusion import weigh
 from fdp_core.forecasting.present import Evidence
 from fdp_core.networks import Network
-from fdp_core.networks.default import DefaultNetwork
+from fdp_core.networks.default import DefaultNetwork, DefaultSettings
 from fdp_core.parallax import Parallax
 from fdp_core.weights import Model
 
@@ -18,11 +18,14 @@ MIN_CORNERS = 40
 _MIN_BASELINE_M = 0.4
 _KEPT_FRAMES, _LEAST_FRAMES = 300, 3
 _MAX_LOG_SCALE = 2.0
+_SCALE_SLACK, _HORIZON_SLACK = 0.05, 0.015  # odometry and suspension are off by this much
 
 
 class ScaleAdapter(Adapter):
     def __init__(self, model: Model, adapting: Adapting) -> None:
         self._camera_height_m = adapting.camera_height_m
+        assert isinstance(model.network.settings, DefaultSettings)
+        self._own_horizon = model.network.settings.horizon
         super().__init__(model, adapting)
 
     @property
@@ -35,13 +38,16 @@ class ScaleAdapter(Adapter):
 
     def reset(self) -> None:
         self._log_scales: deque[float] = deque(maxlen=_KEPT_FRAMES)
-        self.log_scale = 0.0
+        self._horizons: deque[float] = deque(maxlen=_KEPT_FRAMES)
+        self.log_scale, self.horizon = 0.0, self._own_horizon
         super().reset()
 
     def observe(self, stamp: float, features: list[Tensor], geometry: Tensor, evidence: Evidence) -> None:
         if not self._enabled:
             return
         comparison = evidence.comparison
+        if comparison is not None and comparison.baseline_m >= _MIN_BASELINE_M:
+            self._follow_horizon(comparison.earlier_from_now[:3, 3])
         if comparison is None or evidence.parallax is None or not comparison.is_metric:
             self._activity = "waiting for odometry"
             # A picture that cannot be tracked shows no road to measure either.
@@ -67,14 +73,25 @@ class ScaleAdapter(Adapter):
         self._add(float(np.median([0, corrections[0], corrections[-1]])))
 
     def _add(self, log_scale: float) -> None:
-        """The scale is as far from 1 as three frames in four agree, so a passing lorry changes nothing."""
-        self._log_scales.append(log_scale)
-        if len(self._log_scales) >= _LEAST_FRAMES:
-            low, median, high = np.quantile(self._log_scales, (0.25, 0.5, 0.75))
-            agreed = min(2 * max(low, -high, 0), abs(median), _MAX_LOG_SCALE)
-            self.log_scale = math.copysign(agreed, median)
+        self._log_scales.append(float(np.clip(log_scale, -_MAX_LOG_SCALE, _MAX_LOG_SCALE)))
+        self.log_scale = _agreed(self._log_scales, _SCALE_SLACK)
+
+    def _follow_horizon(self, travel: np.ndarray) -> None:
+        """A vehicle drives towards the horizon, however its camera is pitched."""
+        if abs(travel[2]) > 0.9 * np.linalg.norm(travel):
+            self._horizons.append(travel[1] / travel[2] - self._own_horizon)
+            self.horizon = self._own_horizon + _agreed(self._horizons, _HORIZON_SLACK)
 
     def _fill(self, network: Network) -> None:
         if isinstance(network, DefaultNetwork):
+            network.settings = network.settings.model_copy(update={"horizon": self.horizon})
             network.decoder.load_state_dict(self._adapted or {}, strict=False)
             network.decoder.rescale(self.log_scale)
+
+
+def _agreed(estimates: deque[float], slack: float) -> float:
+    """Their median, as far as three in four are clearly on its side of zero: a passing lorry changes nothing."""
+    if len(estimates) < _LEAST_FRAMES:
+        return 0.0
+    low, median, high = (sorted(estimates)[len(estimates) * quarter // 4] for quarter in (1, 2, 3))
+    return math.copysign(min(3 * max(low - slack, -high - slack, 0), abs(median)), median)

@@ -13,7 +13,14 @@ from fdp_core.cli.teach import Teach
 from fdp_core.cli.train import Train
 from fdp_core.program import program
 
-_COMMANDS: dict[str, Callable[..., Any]] = {"predict": Predict, "eval": Evaluate, "train": Train, "prepare": Prepare, "teach": Teach, "ablate": Ablate}
+_COMMANDS: dict[str, Callable[..., Any]] = {
+    "predict": Predict,
+    "eval": Evaluate,
+    "train": Train,
+    "prepare": Prepare,
+    "teach": Teach,
+    "ablate": Ablate,
+}
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -40,8 +40,8 @@ class Predict(Forecasting):
         folder, count = ForecastFolder(self.out), 0
         with tqdm(desc=drive.name, total=len(drive), unit="frame", disable=None) as progress:
             for frame, forecast in forecast_drive(forecaster, drive, self.odometry == "on", progress.update):
-                for horizon, depth_m in forecast.depth.items():
-                    folder.write(frame.name, horizon, depth_m, forecast.camera)
+                for horizon in forecast.depth:
+                    folder.write(frame.name, horizon, forecast.known_depth(horizon), forecast.camera)
                 count += 1
         print(f"Wrote {count} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")
         if self.save_model:

@@ -1,6 +1,6 @@
 """What the forecaster returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,8 +25,17 @@ class Forecast:
     uncertainty: dict[float, np.ndarray] = field(default_factory=dict)  # metres: half the width of a 90% interval
     motion: dict[float, np.ndarray] = field(default_factory=dict)  # 4x4: the future camera in the present one's frame
     motion_source: str = "none"  # odometry, speed, images, or none
+    fault: str = ""  # why the frame is no ground for a forecast; the uncertainty is then infinite and the clouds empty
     surfaces: Surfaces | None = field(default=None, repr=False)
     last_twist: np.ndarray = field(default_factory=lambda: np.zeros(6), repr=False)  # a second, since the frame before
+
+    def doubted(self, fault: str) -> "Forecast":
+        uncertainty = {horizon: np.full_like(image, np.inf) for horizon, image in self.uncertainty.items()}
+        return replace(self, uncertainty=uncertainty, fault=fault)
+
+    def known_depth(self, horizon_s: float) -> np.ndarray:
+        """For readers of depth alone: NaN, which is unknown, where the frame was no ground for a forecast."""
+        return np.full_like(self.depth[horizon_s], np.nan) if self.fault else self.depth[horizon_s]
 
     def points(self, horizon_s: float) -> np.ndarray:
         """Where the confident points will be, in the present camera's frame: (N, 3) float32."""
@@ -44,6 +53,7 @@ class Forecast:
         # Doubt is no reason to drop what is near: the network is least sure of cyclists, posts and lorries.
         within_reach = depth_m < float(np.linalg.norm(travel)) + _REACH_MARGIN_M
         kept = ((surfaces.relative_doubt < _MAX_RELATIVE_DOUBT) | within_reach) & (depth_m <= surfaces.max_depth_m)
+        kept &= not self.fault
         if not with_road:
             kept &= ~surfaces.road
         moved = surfaces.points[:, kept] + travel.astype(np.float32)[:, None] * surfaces.pace[kept]

@@ -17,7 +17,7 @@ _BINS, _BIN_WIDTH = 16, 0.33
 _SPREAD_BINS = 0.6
 _TRACK_DOUBT_PX, _LEAST_DOUBT = 0.4, 0.05
 _NEARER, _FARTHER = 1.0, 0.6  # from the frame's median, in log depth: traffic that drives along looks far
-_NETWORK_WEIGHT = 0.0015  # beside the corners', for an expected error of 1
+_NETWORK_WEIGHT = 0.0002  # beside the corners', for an expected error of 1
 _SCALE_CORNERS = 50.0
 _MEMORY_M, _MEMORY_S = 1.5, 1.0
 
@@ -78,7 +78,7 @@ class DepthFusion:
         total, weight = (
             near + upper * (far - near) for near, far in zip(cv2.split(below), cv2.split(above), strict=True)
         )
-        own = _NETWORK_WEIGHT / error
+        own = _NETWORK_WEIGHT / error**2
         raised_scale, road_scale = (self._scale[:, 0] / (self._scale[:, 1] + _SCALE_CORNERS)).astype(np.float32)
         return (total + own * np.where(road, road_scale, raised_scale)) / (weight + own), weight / (weight + own)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fdp_core.camera import Camera
 from fdp_core.forecasting.present import Surfaces
-from fdp_core.forecasting.projection import draw_points
+from fdp_core.forecasting.projection import CONTACT_DEPTH_M, draw_points
 from fdp_core.motion import EgoMotion
 from fdp_core.networks.refiner import Drawn
 from fdp_core.poses import invert
@@ -56,6 +56,10 @@ class FutureDrawer:
             motion.append([horizon, pose[2, 3], np.arctan2(pose[0, 2], pose[2, 2])])
         points = torch.tensordot(self._tensor(np.array(moves)), state[:6], 1)
         depth_m, doubt, seen = draw_points(points, state[2], state[6] * state[2], self._camera)
+        if surfaces.road_plane is not None:  # nothing lies under the road
+            level, roll, pitch = surfaces.road_plane.tolist()
+            road_m = level / (self._rays[:, 1:] - roll * self._rays[:, :1] - pitch).clamp(min=1e-6)
+            depth_m = torch.where(seen > 0, depth_m, torch.minimum(depth_m, road_m.clamp(min=CONTACT_DEPTH_M)))
         present, bearing = state[2].log().expand_as(depth_m), self._rays[:, :1].expand_as(depth_m)
         return Drawn(depth_m.log(), present, seen, bearing, self._tensor(np.array(motion))), torch.where(
             seen > 0, doubt, state[6]

@@ -29,6 +29,7 @@ class Surfaces:
     points: np.ndarray  # (3, h, w) in the optical frame
     relative_doubt: np.ndarray  # (h, w): half the width of a 90% interval, over the depth
     road: np.ndarray  # (h, w) bool
+    road_plane: np.ndarray | None  # y = a + b x + c z
     pace: np.ndarray  # (h, w): each point's speed as a share of the vehicle's
     velocity_mps: np.ndarray  # (2, h, w): its speed to the right and ahead, beside that
     max_depth_m: float
@@ -84,7 +85,9 @@ class PresentEstimator:
             correction = np.where(lane | moving, np.minimum(correction, self._fusion.log_scale), correction)
             points = points * np.exp(correction)
             error = np.hypot(error + 0.6 * measured * (_MEASURED_ERROR - error), 0.2 * correction)
-        surfaces = Surfaces(points, _INTERVAL_90 * error, road, pace, velocity_mps, self._max_depth_m)
+        surfaces = Surfaces(
+            points, _INTERVAL_90 * error, road, find_plane(points), pace, velocity_mps, self._max_depth_m
+        )
         return surfaces, Evidence(log_depth, road, plane, comparison, parallax)
 
     def _in_lane(self, points: np.ndarray) -> np.ndarray:
@@ -103,4 +106,6 @@ class PresentEstimator:
         scaled, details = points * math.exp(self._fusion.log_scale), (detail(now.grey), detail(earlier.grey))
         pace = self._traffic.pace(scaled, cells, raised, details, invert(earlier.pose) @ now.pose, elapsed_s)
         pace *= lane | (pace > _TRAFFIC_PACE)
-        return pace, self._traffic.velocity_mps(comparison, cells, raised, pace, elapsed_s)
+        velocity_mps = self._traffic.velocity_mps(comparison, cells, raised, pace, elapsed_s)
+        velocity_mps[1] *= lane
+        return pace, velocity_mps

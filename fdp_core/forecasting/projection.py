@@ -9,6 +9,7 @@ from fdp_core.camera import Camera
 # Whatever the camera would reach or pass through is held at this depth instead of vanishing behind it.
 CONTACT_DEPTH_M = 0.3
 _LEVELS = 6
+_CLOSED_GROWTH = 1.6  # up to here, the gaps between points are cracks that can be closed
 
 
 def draw_points(
@@ -24,7 +25,8 @@ def draw_points(
     column = points[:, 0] * inverse * camera.fx + (camera.cx + 0.5)
     row = points[:, 1] * inverse * camera.fy + (camera.cy + 0.5)
     inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-    level = torch.log2(present_depth_m * inverse * 0.8).ceil().clamp(0, _LEVELS - 1)
+    growth = present_depth_m * inverse
+    level = torch.log2(growth).ceil().clamp(max=_LEVELS - 1) * (growth > _CLOSED_GROWTH)
     shrink = torch.exp2(-level)
 
     shapes = [(-(-height >> step), -(-width >> step)) for step in range(_LEVELS)]

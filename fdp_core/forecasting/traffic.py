@@ -18,7 +18,8 @@ _DISTANCE_BINS, _NEAREST_M, _FARTHEST_M = 24, 2.0, 60.0
 _MEMORY_S = 0.3
 _MIN_EVIDENCE = 0.1
 _MIN_GROWTH = 0.15
-_TRACK_DOUBT_PX, _SIGNIFICANT = 0.3, 2.5
+_TRACK_DOUBT_PX, _DRIFT_MPS = 0.3, 1.0
+_SIGNIFICANT = np.array([[2.5], [1.0]])  # to the right, and ahead
 _PRIOR = (_TRACK_DOUBT_PX / 15) ** 2  # nothing is much faster than 15 m/s
 _LEAST_MPS, _CREEPING_MPS, _MAX_CROSSING_MPS = 0.3, 0.5, 25.0
 
@@ -81,7 +82,9 @@ class TrafficEstimator:
         velocity = np.stack([aa * right_sum - ra * ahead_sum, rr * ahead_sum - ra * right_sum]) / determinant
         scatter = np.maximum(squares - velocity[0] * right_sum - velocity[1] * ahead_sum, 0) / (corners + 1)
         doubt = np.sqrt((_TRACK_DOUBT_PX**2 * (1 + corners / 4) + scatter) * np.stack([aa, rr]) / determinant)
-        velocity *= ((np.abs(velocity) - _LEAST_MPS) / (_SIGNIFICANT * doubt) * 2 - 2).clip(0, 1) * (corners > 3)
+        # Things that pass alongside fill more than a cell, and seem to drift.
+        doubt[0] += _DRIFT_MPS * (ra / rr) ** 2
+        velocity *= ((np.abs(velocity) - _LEAST_MPS) / (_SIGNIFICANT * doubt) * 4 - 4).clip(0, 1) * (corners > 3)
         # At speed, an error in depth looks like motion along the road.
         velocity[1] *= np.clip(2 - comparison.baseline_m / span_s / _CREEPING_MPS, 0, 1)
         return velocity.astype(np.float32).take(cells, 1) * raised
@@ -107,9 +110,8 @@ class TrafficEstimator:
 
 
 def detail(grey: np.ndarray) -> np.ndarray:
-    """Less the local brightness, which changes with the exposure, and smooth, so that no shift samples it better."""
-    smooth = cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 1.0)
-    return smooth - cv2.blur(smooth, (41, 41))
+    """At one brightness, whatever the exposure, and smooth, so that no shift samples it better."""
+    return cv2.GaussianBlur(grey.astype(np.float32), (5, 5), 1.0) * (110 / (cv2.mean(grey)[0] + 10))
 
 
 def _sample(image: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ class DefaultSettings(NetworkSettings):
     pixel_budget: int = Field(416 * 128, ge=64 * 64, le=2048 * 1024)
     max_focal_px: float = Field(400.0, gt=0)
     refiner_width: int = Field(0, ge=0, le=256)  # 0 forecasts by geometry alone
+    horizon: float = Field(0.0, ge=-1, le=1)  # Y / Z of the horizon, in a model that was saved after a drive
 
     def horizons(self, wanted: Iterable[float] | None) -> tuple[float, ...]:
         return check_horizons(DEFAULT_HORIZONS if wanted is None else wanted)
@@ -45,9 +46,9 @@ class DefaultSettings(NetworkSettings):
         return width * _SIZE_STEP, height * _SIZE_STEP
 
 
-def view_geometry(views: list[Camera]) -> Tensor:
-    """What the decoder needs to know of each image's camera: (B, 2) of focal length and principal row, in pixels."""
-    return torch.tensor([[view.focal, view.cy] for view in views])
+def view_geometry(views: list[Camera], horizon: float = 0.0) -> Tensor:
+    """What the decoder needs to know of each image's camera: (B, 2) of focal length and horizon row, in pixels."""
+    return torch.tensor([[view.focal, view.cy + horizon * view.fy] for view in views])
 
 
 def _double(features: Tensor, like: Tensor) -> Tensor:

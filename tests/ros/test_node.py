@@ -15,7 +15,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
 from fdp_core import Camera
-from fdp_core.weights import save_model
+from fdp_core.weights import load_model, save_model
 from fdp_ros.messages import camera_info_message, image_message, time_message
 from tests.tiny import tiny_model
 
@@ -23,19 +23,20 @@ DEPTH = "future_depth/in_300ms/depth"
 
 
 class Driver:
-    """A camera that shows one picture again and again, with stamps that advance."""
+    """A camera that shows one scene again and again, with a flicker, and stamps that advance."""
 
     def __init__(self, bench, frame, qos=5):
         self.rgb, self.camera = frame.rgb, frame.camera
         self.images = bench.node.create_publisher(Image, "image", qos)
         self.infos = bench.node.create_publisher(CameraInfo, "camera_info", qos)
+        self.flicker = 1
         self._stamps = itertools.count(10, 0.1)
 
     def header(self):
         return Header(stamp=time_message(next(self._stamps)), frame_id="optical")
 
     def send(self, spoil=lambda image, info: None):
-        header = self.header()
+        header, self.rgb = self.header(), self.rgb ^ self.flicker
         image, info = image_message(header, self.rgb), camera_info_message(header, self.camera)
         spoil(image, info)
         self.infos.publish(info)
@@ -114,6 +115,16 @@ def test_services_and_parameters(bench):
         assert not result.successful
         assert cause in result.reason
     assert all(node.describe_parameter(name).description for name, _ in node.settings)
+
+
+def test_the_adapted_model_is_saved_or_the_cause_is_named(bench, tmp_path):
+    bench.host(f"save_folder:={tmp_path / 'saved'}", "adapt_gradients:=false", "camera_height:=1.6")
+    (tmp_path / "saved").write_text("a file is in the way")
+    assert "not saved" in bench.call(Trigger, "save_model").message
+    (tmp_path / "saved").unlink()
+    response = bench.call(Trigger, "save_model")
+    assert response.success
+    assert load_model(response.message).licence == "CC-BY-NC-SA-4.0"
 
 
 def test_the_lifecycle_can_be_driven_round_and_round(bench, street):
