@@ -53,8 +53,8 @@ class Forecaster:
         self._settings = model.network.settings
         self.horizons, self.outputs = self._settings.horizons(horizons), self._settings.outputs
         pipeline = ClipPipeline if isinstance(model.network, ClipNetwork) else GeometricPipeline
-        adapting = Adapting(adapt != "off", adapt != "scale", realtime, camera_height)
-        self._pipeline = pipeline(model, self.device, self.dtype, adapting)
+        adapting = Adapting(adapt != "off", adapt != "scale", realtime, camera_height, self.device)
+        self._pipeline = pipeline(model, self.dtype, adapting)
         self.adapter = self._pipeline.adapter
         self._stamp: float | None = None
         self._stale_stamp: float | None = None

@@ -25,6 +25,7 @@ from fdp_core.networks.clip import ClipNetwork, Head
 from fdp_core.networks.default import DefaultNetwork, view_geometry
 from fdp_core.networks.hub import HubInference, HubNetwork
 from fdp_core.networks.inference import InferenceNetwork
+from fdp_core.networks.tuning import pack_convolutions
 from fdp_core.weights import Model
 
 _MAX_KEPT_FRAMES = 256
@@ -33,8 +34,9 @@ _MAX_KEPT_FRAMES = 256
 class GeometricPipeline:
     """A network gives the present, and geometry moves it to any horizon."""
 
-    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, adapting: Adapting) -> None:
-        network, self._device = model.network, device
+    def __init__(self, model: Model, dtype: torch.dtype, adapting: Adapting) -> None:
+        network = model.network
+        device = self._device = adapting.device
         self._max_depth_m = network.settings.max_depth_m
         self._network: InferenceNetwork | HubInference
         self.adapter: ScaleAdapter
@@ -61,7 +63,7 @@ class GeometricPipeline:
         drawn: Sequence[float],
         trusted: bool = True,
     ) -> Forecast:
-        geometry = view_geometry([self._view], self.adapter.horizon).to(self._device)
+        geometry = view_geometry([self._view], self.adapter.horizon)
         features, log_depth, log_error = self._network(image, geometry)
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) * np.uint8(trusted)  # nothing is tracked in a bad picture
         log_depth = log_depth + self.adapter.log_scale
@@ -81,17 +83,19 @@ class _KeptFrame:
 class ClipPipeline:
     """The paper's networks give their one horizon from a clip of frames, each of which is encoded once."""
 
-    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, adapting: Adapting) -> None:
+    def __init__(self, model: Model, dtype: torch.dtype, adapting: Adapting) -> None:
         assert isinstance(model.network, ClipNetwork)
         if not adapting.gradients or adapting.camera_height_m:
             raise InputError("the paper's networks adapt by gradients alone: they take no scale and no camera height")
-        self._device, self._dtype, self._settings = device, dtype, model.network.settings
+        device = self._device = adapting.device
+        self._dtype, self._settings = dtype, model.network.settings
         self._network = channels_last(copy.deepcopy(model.network).requires_grad_(False), device)
         for layer in self._network.modules():
             if isinstance(layer, nn.Conv2d | nn.Conv3d) and not isinstance(layer, Head):
                 layer.to(dtype)  # or autocast would convert the weights for every frame
+        pack_convolutions(self._network)
         self._frames: deque[_KeptFrame] = deque(maxlen=_MAX_KEPT_FRAMES)
-        self.adapter = FirstClipAdapter(model, adapting, device, self._go_live)
+        self.adapter = FirstClipAdapter(model, adapting, self._go_live)
 
     def start(self, view: Camera) -> None:
         self._view = view
@@ -135,5 +139,6 @@ class ClipPipeline:
     def _go_live(self, parameters: Parameters) -> None:
         for name, parameter in self._network.named_parameters():
             parameter.copy_(parameters[name])
+        pack_convolutions(self._network)
         for frame in self._frames:  # other weights encoded them
             frame.encoded = None

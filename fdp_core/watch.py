@@ -27,4 +27,6 @@ class PictureWatch:
             )
         unchanged_s = stamp - self._since_s
         driven_m = np.fmax(np.linalg.norm(position - self._position), abs(speed_mps or 0) * unchanged_s)
-        return "the camera is frozen on one picture" if unchanged_s > _FROZEN_S or driven_m > _FROZEN_M else ""
+        # A simulator's camera does repeat itself while the vehicle stands, so odometry has the last word.
+        frozen = unchanged_s > _FROZEN_S if pose is None and speed_mps is None else driven_m > _FROZEN_M
+        return "the camera is frozen on one picture" if frozen else ""

@@ -10,6 +10,12 @@
     device: auto
     # Adapt to the drive, without labels. The one parameter that may change while the node is configured.
     adapt: true
+    # false adapts the scale and the horizon alone, which a small device can afford.
+    adapt_gradients: true
+    # Metres above the road. Gives adaptation its scale where there is no odometry. 0: unknown.
+    camera_height: 0.0
+    # Where the service ~/save_model writes.
+    save_folder: ~/.ros/fdp
 
     # A ROS calibration YAML, for a camera that publishes no camera_info.
     calibration_file: ""

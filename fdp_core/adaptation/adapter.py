@@ -30,6 +30,7 @@ class Adapting:
     gradients: bool
     realtime: bool
     camera_height_m: float | None
+    device: torch.device
 
 
 class Adapter(ABC):
@@ -38,6 +39,7 @@ class Adapter(ABC):
     def __init__(self, model: Model, adapting: Adapting) -> None:
         self._model, self._realtime, self._enabled = model, adapting.realtime, adapting.enabled
         self._adapted: Parameters | None = None
+        self._stream = torch.cuda.Stream(adapting.device) if adapting.device.type == "cuda" else None
         self._thread = _background_thread()
         self._round: Future[Parameters | None] | None = None
         self.reset()
@@ -103,7 +105,17 @@ class Adapter(ABC):
 
     def _start_round(self, learn: Callable[[], Parameters | None], due_s: float) -> None:
         """`learn` gives the weights to use from that time on, or None for the model's own."""
-        self._round, self._round_due_s = self._thread.submit(learn), due_s
+        if self._stream is not None:
+            self._stream.wait_stream(torch.cuda.current_stream(self._stream.device))  # which made the round's inputs
+        self._round, self._round_due_s = self._thread.submit(self._on_own_stream, learn), due_s
+
+    def _on_own_stream(self, learn: Callable[[], Parameters | None]) -> Parameters | None:
+        if self._stream is None:
+            return learn()
+        with torch.cuda.stream(self._stream):
+            parameters = learn()
+        self._stream.synchronize()
+        return parameters
 
     def _go_live(self, parameters: Parameters | None) -> None:
         """For a subclass that starts rounds. None stands for the model's own."""
@@ -112,6 +124,8 @@ class Adapter(ABC):
     def _use(self, parameters: Parameters | None) -> None:
         if parameters is not self._adapted:
             self._go_live(parameters)
+            if self._stream is not None:  # or the next round could reuse their memory while they are being copied
+                self._stream.wait_stream(torch.cuda.current_stream(self._stream.device))
         self._adapted = parameters
 
 

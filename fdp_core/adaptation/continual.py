@@ -52,6 +52,7 @@ class ContinualAdapter(ScaleAdapter):
         super()._learn(stamp, features, geometry, parallax, evidence)
         if stamp < self._next_frame_s - JITTER_S:
             return
+        features, geometry = [level.clone() for level in features], geometry.to(self._live.device)
         round_s, seen = (
             self._settings.round_s,
             Observation(features, geometry, parallax, evidence.log_depth, self.log_scale),

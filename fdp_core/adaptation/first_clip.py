@@ -18,9 +18,9 @@ from fdp_core.weights import Model
 
 class FirstClipAdapter(Adapter):
     def __init__(
-        self, model: Model, adapting: Adapting, device: torch.device, load: Callable[[Parameters], None]
+        self, model: Model, adapting: Adapting, load: Callable[[Parameters], None]
     ) -> None:
-        base, settings = model.network, model.adaptation
+        base, settings, device = model.network, model.adaptation, adapting.device
         assert isinstance(base, ClipNetwork) and isinstance(settings, FirstClipSettings)
         self._settings, self._device, self._possible, self._load = settings, device, base.settings.auxiliary, load
         self._task = ReconstructionTask(channels_last(copy.deepcopy(base).requires_grad_(False), device), settings)

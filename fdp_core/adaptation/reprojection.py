@@ -52,8 +52,9 @@ class ReprojectionTask:
 
     @torch.no_grad()
     def prepare(self, seen: Observation) -> Sample:
-        features = [level.float() for level in seen.features]
-        base = self._decoder(features, seen.geometry)[0][0, 0]
+        features = [level.to(torch.float32, copy=True) for level in seen.features]  # in this thread's own memory
+        geometry = seen.geometry.clone()
+        base = self._decoder(features, geometry)[0][0, 0]
         weights = np.sqrt(weigh(seen.parallax, seen.log_depth)[1]) + 1e-9
         corners = seen.parallax.at(np.arange(seen.log_depth.size).reshape(seen.log_depth.shape))
         index, measured = torch.from_numpy(corners).to(base.device), base.new_tensor(np.log(seen.parallax.depth_m))
@@ -61,7 +62,7 @@ class ReprojectionTask:
         measured -= (measured - base.flatten()[index]).median().clamp(-_SCALE_SLACK, _SCALE_SLACK)
         return Sample(
             features,
-            seen.geometry,
+            geometry,
             index,
             measured,
             base.new_tensor(weights / weights.sum()),

@@ -79,7 +79,7 @@ class ScaleAdapter(Adapter):
     def _follow_horizon(self, travel: np.ndarray) -> None:
         """A vehicle drives towards the horizon, however its camera is pitched."""
         if abs(travel[2]) > 0.9 * np.linalg.norm(travel):
-            self._horizons.append(travel[1] / travel[2] - self._own_horizon)
+            self._horizons.append(float(travel[1] / travel[2]) - self._own_horizon)
             self.horizon = self._own_horizon + _agreed(self._horizons, _HORIZON_SLACK)
 
     def _fill(self, network: Network) -> None:
@@ -93,5 +93,6 @@ def _agreed(estimates: deque[float], slack: float) -> float:
     """Their median, as far as three in four are clearly on its side of zero: a passing lorry changes nothing."""
     if len(estimates) < _LEAST_FRAMES:
         return 0.0
-    low, median, high = (sorted(estimates)[len(estimates) * quarter // 4] for quarter in (1, 2, 3))
+    ordered = sorted(estimates)
+    low, median, high = (ordered[len(ordered) * quarter // 4] for quarter in (1, 2, 3))
     return math.copysign(min(3 * max(low - slack, -high - slack, 0), abs(median)), median)

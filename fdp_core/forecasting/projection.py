@@ -29,18 +29,20 @@ def draw_points(
     level = torch.log2(growth).ceil().clamp(max=_LEVELS - 1) * (growth > _CLOSED_GROWTH)
     shrink = torch.exp2(-level)
 
-    shapes = [(-(-height >> step), -(-width >> step)) for step in range(_LEVELS)]
-    sizes = [rows * columns for rows, columns in shapes]
-    starts = points.new_tensor([sum(sizes[:step]) for step in range(_LEVELS)])
-    cell = starts[level.long()] + (row * shrink).floor() * (width * shrink).ceil() + (column * shrink).floor()
-    cell = torch.where(inside, cell, sum(sizes)).long().view(count, 1, -1)
+    # The grids lie side by side on one canvas, each starting twice as near to its right edge as the one before.
+    span = -(-width // 2**_LEVELS) * 2**_LEVELS * 2
+    cell = (row * shrink).floor() * span + (span - span * shrink) + (column * shrink).floor()
+    cell = torch.where(inside, cell, height * span - 1).long().view(count, 1, -1)
     values = torch.stack([inverse, doubt_m * inverse], 1).flatten(2)
-    cells = values.new_zeros(count, 2, sum(sizes) + 1).scatter_reduce_(2, cell.expand(-1, 2, -1), values, "amax")
-    grids = [grid.unflatten(2, shape) for grid, shape in zip(cells[..., :-1].split(sizes, 2), shapes, strict=True)]
+    canvas = values.new_zeros(count, 2, height * span).scatter_reduce_(2, cell.expand(-1, 2, -1), values, "amax")
+    grids = [
+        canvas.unflatten(2, (height, span))[..., : -(-height >> step), span - (span >> step) :][..., : -(-width >> step)]
+        for step in range(_LEVELS)
+    ]
 
     image = grids[-1]
     for finer in grids[-2::-1]:
-        image = torch.maximum(finer, _double(image, finer, "nearest"))
+        image = torch.maximum(finer, _double(image, finer))
     image = _close_cracks(image)
     seen = (image[:, :1] > 0).float()
     filled = _fill_holes(image[:, :1], seen)
@@ -48,8 +50,8 @@ def draw_points(
     return torch.where(filled > 0, filled.reciprocal(), present_depth_m), image[:, 1:], seen
 
 
-def _double(image: Tensor, like: Tensor, mode: str) -> Tensor:
-    return functional.interpolate(image, scale_factor=2.0, mode=mode)[..., : like.shape[-2], : like.shape[-1]]
+def _double(image: Tensor, like: Tensor) -> Tensor:
+    return functional.interpolate(image, scale_factor=2.0)[..., : like.shape[-2], : like.shape[-1]]
 
 
 def _close_cracks(image: Tensor) -> Tensor:
@@ -61,10 +63,12 @@ def _close_cracks(image: Tensor) -> Tensor:
     return image
 
 
-def _fill_holes(total: Tensor, weight: Tensor) -> Tensor:
+def _fill_holes(inverse: Tensor, seen: Tensor) -> Tensor:
     """The mean of the nearest seen pixels. In inverse depth, that leans towards the nearer of them."""
-    mean = total / weight.clamp(min=1e-12)
-    if max(total.shape[-2:]) == 1:
-        return mean
-    coarse = _fill_holes(*(functional.avg_pool2d(part, 2, ceil_mode=True) for part in (total, weight)))
-    return torch.where(weight > 0, mean, _double(coarse, total, "bilinear"))
+    sums = [torch.cat([inverse, seen], 1)]
+    while max(sums[-1].shape[-2:]) > 1:
+        sums.append(functional.avg_pool2d(sums[-1], 2 if len(sums) < 3 else 4, ceil_mode=True))
+    filled = torch.zeros_like(sums[-1][:, :1])
+    for total, weight in (level.split(1, 1) for level in reversed(sums)):
+        filled = torch.where(weight > 0, total / weight, functional.interpolate(filled, total.shape[-2:], mode="bilinear"))
+    return filled

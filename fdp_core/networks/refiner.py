@@ -27,35 +27,33 @@ class Drawn(NamedTuple):
 class Refiner(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        wide = 2 * width
-        self.fine = nn.Sequential(nn.Conv2d(7, width, 4, 2, 1), nn.ReLU(), nn.Conv2d(width, wide, 3, 2, 1))
-        self.motion = nn.Sequential(nn.Linear(4, wide), nn.ReLU(), nn.Linear(wide, wide))
+        self.fine = nn.Conv2d(8, width, 3, padding=1)
+        self.motion = nn.Sequential(nn.Linear(4, width), nn.ReLU(), nn.Linear(width, width))
         self.coarse = nn.Sequential(
-            nn.Conv2d(wide, wide, 3, 2, 1), nn.ReLU(), nn.Conv2d(wide, wide, 3, padding=2, dilation=2)
+            nn.Conv2d(width, 2 * width, 3, 2, 1), nn.ReLU(), nn.Conv2d(2 * width, width, 3, padding=2, dilation=2)
         )
-        self.head = nn.Sequential(nn.Conv2d(wide, wide, 3, padding=1), nn.ReLU(), nn.Conv2d(wide, 3 * 4, 1))
+        self.head = nn.Sequential(nn.Conv2d(width, width, 3, padding=1), nn.ReLU(), nn.Conv2d(width, 3, 1))
 
     def forward(self, drawn: Drawn) -> tuple[Tensor, Tensor]:
         """Log depth, and the mean absolute error that the horizon adds to it."""
         warped, present = drawn.log_depth.clamp(max=FAR_LOG_M), drawn.present.clamp(max=FAR_LOG_M)
+        to_present = present - warped
+        fine = [torch.exp(-warped), warped, to_present, to_present.abs(), drawn.seen, drawn.bearing]
+        inverse, mean, difference, distance, seen, bearing = functional.avg_pool2d(torch.cat(fine, 1), 4).split(1, 1)
         # Blurred in inverse depth, an edge that may be anywhere leans towards its nearer side.
-        blurred = -_resized(functional.avg_pool2d(torch.exp(-warped), 4, ceil_mode=True), warped).log()
-        to_present, to_blurred = present - warped, blurred - warped
-        aside_m = (drawn.bearing * warped.exp()).abs()
-        cues = [warped - 2.5, 2 * to_present, 4 * to_blurred, drawn.seen, torch.tanh(aside_m / 6), 2 * to_present.abs()]
+        blurred, aside = -inverse.log(), torch.tanh(bearing.abs() / (6 * inverse))
+        cues = [mean - 2.5, 8 * (mean - blurred), 2 * difference, 2 * distance, seen, 2 * bearing, aside, 4 * inverse]
         seconds, metres, turn = drawn.motion.T
         motion = torch.stack([seconds, torch.tanh(metres / 12), torch.tanh(4 * turn), torch.tanh(8 * turn).abs()], 1)
 
-        cues_image = torch.cat([*cues, 2 * drawn.bearing], 1).contiguous(memory_format=torch.channels_last)
-        state = (self.fine(cues_image) + self.motion(motion)[..., None, None]).relu()
-        state = (state + _resized(self.coarse(state), state)).relu()
-        output = functional.pixel_shuffle(self.head(state), 2).contiguous()
-        fall_back, soften, log_error = _resized(output, warped).split(1, 1)
-
-        # It only chooses between depths that were seen: let loose, it learns the streets that it was trained on.
-        change = fall_back.sigmoid() * to_present + soften.sigmoid() * to_blurred
+        state = self.fine(torch.cat(cues, 1).contiguous(memory_format=torch.channels_last))
+        state = (state + self.motion(motion)[..., None, None]).relu()
+        output = self.head((state + _resized(self.coarse(state), state)).relu())
         moved = (seconds / _FULLY_MOVED_S).clamp(max=1).sqrt().view(-1, 1, 1, 1)
-        return warped + moved * change, moved * torch.exp(log_error.clamp(-4, 3) - 2.5)
+        gates, error = moved * output[:, :2].sigmoid(), moved * torch.exp(output[:, 2:].clamp(-4, 3) - 2.5)
+        fall_back, soften, error, blurred = _resized(torch.cat([gates, error, blurred], 1).contiguous(), warped).split(1, 1)
+        # It only chooses between depths that were seen: let loose, it learns the streets that it was trained on.
+        return torch.lerp(torch.lerp(warped, blurred, soften), present, fall_back), error
 
 
 def _resized(image: Tensor, like: Tensor) -> Tensor:

@@ -64,8 +64,8 @@ class DefaultMetaTraining(Stage):
         self.optimiser = torch.optim.Adam(self.network.decoder.parameters())
         self._task = ReprojectionTask(self.network.decoder, recipe.adaptation)  # its base shares the network's memory
         self._labeller = InferenceNetwork(self.network, device, torch.float32)
-        self._pipeline = GeometricPipeline(model, device, torch.float32, Adapting(False, False, False, None))
-        self._pipeline.adapter = self._recorder = _Recorder(model, Adapting(True, True, False, None), self._labeller)
+        self._pipeline = GeometricPipeline(model, torch.float32, Adapting(False, False, False, None, device))
+        self._pipeline.adapter = self._recorder = _Recorder(model, Adapting(True, True, False, None, device), self._labeller)
 
     def learning_rates(self, step: int) -> list[float]:
         return [self._recipe.meta.learning_rate * min(1, 2 * (1.005 - step / self.steps))]
@@ -119,7 +119,7 @@ class DefaultMetaTraining(Stage):
             pose[:3, 3] *= world_scale
             self._pipeline.step(relit(rgb, np.random.default_rng(light)), elapsed_s, pose, None, (), ())
             if len(self._recorder.rounds) == rounds:
-                geometry = view_geometry([resample.view]).to(self._labeller.device)
+                geometry = view_geometry([resample.view])
                 truth_m = drive.depth(index) if drive.has_depth(index) else np.exp(self._labeller(rgb, geometry)[1])
-                return _Episode(self._recorder.rounds, geometry.new_tensor(truth_m)[None, None], world_scale)
+                return _Episode(self._recorder.rounds, self.network.mean.new_tensor(truth_m)[None, None], world_scale)
         return None

@@ -65,7 +65,7 @@ class ParallaxLabelled(IndexedDrive):
         if len(neighbours) < 2:
             return None
         view, rgb = self._resample.view, self._resample(self._frame(index).rgb)
-        log_depth = self._network(rgb, view_geometry([view]).to(self._network.device))[1]
+        log_depth = self._network(rgb, view_geometry([view]))[1]
         guess_m = np.exp(log_depth.clip(0, 6))
         grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
         logs = np.full((2, view.height, view.width), np.nan, np.float32)

@@ -86,11 +86,11 @@ class RefinerTraining(Stage):
         resample, recorded = Resampler(run.camera, *self.network.settings.input_size(run.camera)), []
 
         def record(drawn: Drawn) -> tuple[Tensor, Tensor]:
-            recorded.append(Drawn(*(part.to("cpu", torch.float16) for part in drawn)))
+            recorded.append(Drawn(*(part.half() for part in drawn)))
             return drawn.log_depth, drawn.seen
 
-        stage, seen, targets = ForecastStage(resample.view, np.inf, live.device, record), [], []
-        geometry = view_geometry([resample.view]).to(live.device)
+        stage, seen, targets = ForecastStage(resample.view, np.inf, torch.device("cpu"), record), [], []
+        geometry = view_geometry([resample.view])
         for frame in run:
             horizons, stamp = [], float(run.stamps[frame.index])
             target = frame_at(run.stamps, frame.index, rng.triangular(0, 0.5, 0.85 * MAX_HORIZON_S))

@@ -6,7 +6,7 @@ steps: 0
 checkpoint_every: 50
 
 network:
-  refiner_width: 12
+  refiner_width: 16
 
 meta:
   steps: 200
