@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -153,6 +153,15 @@ class Camera:
         sx, sy = width / self.width, height / self.height
         return Camera(width, height, self.fx * sx, self.fy * sy, (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5)
 
+    def binned(self, factor: int) -> Camera:
+        """The same camera, lens and all, with its images shrunk by a factor that divides both sides."""
+        view = self.resized(self.width // factor, self.height // factor)
+        if self.lens is None:
+            return view
+        return replace(
+            view, lens=replace(self.lens, matrix=tuple(_shrunk(self.lens.arrays()[0], factor).ravel().tolist()))
+        )
+
     def rays(self) -> np.ndarray:
         """The ray of each pixel of the stored image, in the rectified frame, with Z = 1. (H, W, 3) float32."""
         pixels = np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), -1).astype(np.float64)
@@ -176,10 +185,7 @@ class Resampler:
         self._maps = None
         if source.lens is not None:
             raw, coefficients, rotation = source.lens.arrays()
-            shrink = 2**self._halvings
-            raw[:2, 2] += 0.5
-            raw[:2] /= shrink
-            raw[:2, 2] -= 0.5
+            raw = _shrunk(raw, 2**self._halvings)
             module = cv2.fisheye if source.lens.model == "equidistant" else cv2
             self._maps = module.initUndistortRectifyMap(
                 raw, coefficients, rotation, self.view.matrix, (width, height), cv2.CV_32FC1
@@ -204,6 +210,11 @@ class Resampler:
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
+
+
+def _shrunk(matrix: np.ndarray, factor: int) -> np.ndarray:
+    offset = (1 / factor - 1) / 2
+    return np.array([[1 / factor, 0, offset], [0, 1 / factor, offset], [0, 0, 1]]) @ matrix
 
 
 def _matrix(name: str, values: Iterable[float], cols: int) -> np.ndarray:

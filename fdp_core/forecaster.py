@@ -42,13 +42,16 @@ class Forecaster:
         adapt: Literal["on", "scale", "off"] = "on",
         realtime: bool = False,
         camera_height: float | None = None,
+        precision: Literal["auto", "fp32"] = "auto",
     ) -> None:
         if adapt not in ("on", "scale", "off"):
             raise InputError(f"adapt must be 'on', 'scale' or 'off', not {adapt!r}")
         if camera_height is not None and not 0.05 <= camera_height <= 10:
             raise InputError(f"the camera's height above the road must be 0.05 to 10 m, not {camera_height}")
+        if precision not in ("auto", "fp32"):
+            raise InputError(f"precision must be 'auto' or 'fp32', not {precision!r}")
         self.device = choose_device(device)
-        self.dtype = fastest_dtype(self.device)
+        self.dtype = fastest_dtype(self.device) if precision == "auto" else torch.float32
         model = model if isinstance(model, Model) else load_model(model)
         self._settings = model.network.settings
         self.horizons, self.outputs = self._settings.horizons(horizons), self._settings.outputs
@@ -65,6 +68,11 @@ class Forecaster:
         self.camera = camera
         self._resample = Resampler(camera, *self._settings.input_size(camera))
         self._clear_history()
+
+    @property
+    def view(self) -> Camera:
+        """The grid that frames are resampled to, and that forecasts are on."""
+        return self._resample.view
 
     def reset(self) -> None:
         """Starts a new drive, from the model's own weights."""

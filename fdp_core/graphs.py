@@ -58,7 +58,10 @@ class _Recording:
                 function(*self._inputs)
         self._graph = torch.cuda.CUDAGraph()
         # The adaptation thread goes on allocating meanwhile.
-        with torch.cuda.device(device), torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
+        with (
+            torch.cuda.device(device),
+            torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"),
+        ):
             first, *self._others = function(*self._inputs)
             self._first = first.contiguous()
         self._result = torch.empty_like(self._first, device="cpu", pin_memory=True)

@@ -23,7 +23,12 @@ def image_message(header: Header, image: np.ndarray) -> Image:
     height, width = image.shape[:2]
     encoding = "rgb8" if image.ndim == 3 else "32FC1"
     return Image(
-        header=header, height=height, width=width, encoding=encoding, step=image.nbytes // height, data=_bytes(image)
+        header=header,
+        height=height,
+        width=width,
+        encoding=encoding,
+        step=image.nbytes // height,
+        data=byte_array(image),
     )
 
 
@@ -58,7 +63,7 @@ def cloud_message(header: Header, points: np.ndarray) -> PointCloud2:
         point_step=12,
         row_step=12 * len(points),
         is_dense=True,
-        data=_bytes(points),
+        data=byte_array(points),
     )
 
 
@@ -77,6 +82,8 @@ def transform_message(header: Header, child_frame: str, parent_from_child: np.nd
     )
 
 
-def _bytes(values: np.ndarray) -> array.array:
+def byte_array(values: np.ndarray) -> array.array:
     # Any other sequence is checked byte by byte on Humble: 300 ms for a 1080p image.
-    return array.array("B", values.tobytes())
+    data = array.array("B")
+    data.frombytes(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+    return data

@@ -97,6 +97,10 @@ class Player:
             previous = frame.stamp
 
     def publish(self, frame: Frame, stamp_s: float) -> None:
+        self._image.publish(image_message(self.publish_context(frame, stamp_s), frame.rgb))
+
+    def publish_context(self, frame: Frame, stamp_s: float) -> Header:
+        """All that goes with a frame's image. Returns that image's header."""
         stamp = time_message(stamp_s)
         self._clock.publish(Clock(clock=stamp))
         if frame.pose is not None:
@@ -107,7 +111,7 @@ class Player:
             self._twist.publish(twist)
         header = Header(stamp=stamp, frame_id=CAMERA_FRAME)
         self._info.publish(camera_info_message(header, frame.camera))
-        self._image.publish(image_message(header, frame.rgb))
+        return header
 
     def _publish_odometry(self, world_from_base: np.ndarray, stamp_s: float) -> None:
         # odom starts at the first pose, so that its z points up whichever way the drive's own frame lies.

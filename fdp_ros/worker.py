@@ -8,7 +8,7 @@ from std_msgs.msg import Header
 
 from fdp_core.errors import InputError, StaleFrameError, first_line
 from fdp_core.forecaster import Forecaster
-from fdp_core.messages.images import decode_image, stamp_seconds
+from fdp_core.messages.images import decode_for, stamp_seconds
 from fdp_ros.inputs import Inputs, Observation
 from fdp_ros.outputs import Outputs
 from fdp_ros.status import Status
@@ -49,11 +49,12 @@ class Worker(threading.Thread):
     def _forecast(self, observation: Observation) -> None:
         started = time.monotonic()
         header, forecaster = observation.message.header, self._forecaster
-        stamp, rgb = stamp_seconds(header), decode_image(observation.message)
+        stamp = stamp_seconds(header)
+        rgb, camera = decode_for(observation.message, observation.camera, forecaster.view.width)
         wanted = self._outputs.images_wanted()
         with self._lock:
-            if observation.camera != forecaster.camera:
-                forecaster.set_camera(observation.camera)
+            if camera != forecaster.camera:
+                forecaster.set_camera(camera)
             forecast = forecaster.step(rgb, stamp, observation.pose, speed=observation.speed, images_for=wanted)
         self._outputs.publish(forecast, Header(stamp=header.stamp, frame_id=header.frame_id or "camera"), rgb)
         self.motion_source = forecast.motion_source

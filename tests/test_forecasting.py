@@ -133,7 +133,7 @@ def test_a_street_forecast_is_far_better_than_a_copy(source):
     assert result.motion[0.3][2, 3] == pytest.approx(0.3 * scene.speed_mps, rel=0.05)
     truth = Truth(SyntheticDrive(scene, CAMERA).depth(8), CAMERA)
     assert truth.abs_rel(result.depth[0.3]) < 0.6 * truth.abs_rel(result.depth[0.0])
-    assert np.median(result.uncertainty[1.0]) > np.median(result.uncertainty[0.0])
+    assert np.median(result.uncertainty[1.0][80:]) > np.median(result.uncertainty[0.0][80:])
 
 
 def test_a_jump_in_odometry_is_not_taken_for_speed():

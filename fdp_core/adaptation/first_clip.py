@@ -17,9 +17,7 @@ from fdp_core.weights import Model
 
 
 class FirstClipAdapter(Adapter):
-    def __init__(
-        self, model: Model, adapting: Adapting, load: Callable[[Parameters], None]
-    ) -> None:
+    def __init__(self, model: Model, adapting: Adapting, load: Callable[[Parameters], None]) -> None:
         base, settings, device = model.network, model.adaptation, adapting.device
         assert isinstance(base, ClipNetwork) and isinstance(settings, FirstClipSettings)
         self._settings, self._device, self._possible, self._load = settings, device, base.settings.auxiliary, load

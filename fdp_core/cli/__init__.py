@@ -6,7 +6,9 @@ from typing import Any
 import tyro
 
 from fdp_core.cli.ablate import Ablate
+from fdp_core.cli.bench import Bench
 from fdp_core.cli.evaluate import Evaluate
+from fdp_core.cli.export import Export
 from fdp_core.cli.predict import Predict
 from fdp_core.cli.prepare import Prepare
 from fdp_core.cli.teach import Teach
@@ -20,6 +22,8 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "prepare": Prepare,
     "teach": Teach,
     "ablate": Ablate,
+    "export": Export,
+    "bench": Bench,
 }
 
 

@@ -16,10 +16,11 @@ _SPREAD_CELLS = 0.9
 _BINS, _BIN_WIDTH = 16, 0.33
 _SPREAD_BINS = 0.6
 _TRACK_DOUBT_PX, _LEAST_DOUBT = 0.4, 0.05
-_NEARER, _FARTHER = 1.0, 0.6  # from the frame's median, in log depth: traffic that drives along looks far
-_NETWORK_WEIGHT = 0.0002  # beside the corners', for an expected error of 1
+_NEARER, _FARTHER = 1.0, 0.8  # from the frame's median, in log depth: traffic that drives along looks far
+_NETWORK_WEIGHT = 0.0001  # beside the corners', for an expected error of 1
 _SCALE_CORNERS = 50.0
-_MEMORY_M, _MEMORY_S = 1.5, 1.0
+_MEMORY_M, _MEMORY_S = 1.5, 2.0
+_ODOMETRY_DOUBT = 0.015  # of the distance driven in one frame
 
 
 def weigh(parallax: Parallax, log_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -57,7 +58,8 @@ class DepthFusion:
         self._scale *= kept
 
     def add(self, parallax: Parallax, log_depth: np.ndarray, road: np.ndarray) -> None:
-        correction, weight, _ = weigh(parallax, log_depth)
+        correction, weight, median = weigh(parallax, log_depth)
+        correction -= np.clip(median / 2, -_ODOMETRY_DOUBT, _ODOMETRY_DOUBT)
         on_road = parallax.at(road)
         for scale, kind in zip(self._scale, (~on_road, on_road), strict=True):
             scale += weight[kind] @ correction[kind], weight[kind].sum()

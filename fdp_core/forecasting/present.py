@@ -13,10 +13,10 @@ from fdp_core.forecasting.traffic import TrafficEstimator, detail
 from fdp_core.parallax import Parallax
 from fdp_core.poses import invert
 
-SKY_M = 1000.0
+NEAREST_M, SKY_M = 0.5, 1000.0
 # In mean absolute errors: a Laplace distribution's, widened since unseen drives are harder than the training frames.
-_INTERVAL_90 = 1.6 * math.log(10)
-_MEASURED_ERROR = 0.06
+_INTERVAL_90 = 1.4 * math.log(10)
+_MEASURED_ERROR, _DISAGREEMENT, _ERROR_PER_M = 0.06, 0.3, 0.008
 _TRAFFIC_BASELINE_M = 3.5
 _TRAFFIC_PACE = 0.4  # below it, an error in depth looks the same
 _LANE_HALF_WIDTH_M, _LANE_TOP_M, _LANE_LENGTH_M = 1.6, 1.5, 40.0  # from the camera
@@ -65,11 +65,12 @@ class PresentEstimator:
         speed_mps: float | None,
     ) -> tuple[Surfaces, Evidence]:
         """Takes the network's (H / 2, W / 2) outputs."""
-        log_depth, error = log_depth.clip(math.log(0.5), math.log(SKY_M)), np.exp(log_error.clip(-4, 1))
+        log_depth, error = log_depth.clip(math.log(NEAREST_M), math.log(SKY_M)), np.exp(log_error.clip(-4, 1))
         points = self._rays * np.exp(log_depth)
         plane = find_plane(points)
         road = is_road(points, plane)
         comparison = self.history.add(stamp, grey, points[2], road, pose, speed_mps)
+        unmeasured = 1.0
         pace, velocity_mps = np.zeros_like(error), np.zeros_like(points[:2])
         parallax = None
         if comparison is None:
@@ -83,8 +84,10 @@ class PresentEstimator:
             correction, measured = self._fusion.correction(log_depth, error, road)
             # A slower car ahead looks like a standing one further on. Parallax may bring it nearer, and only that.
             correction = np.where(lane | moving, np.minimum(correction, self._fusion.log_scale), correction)
-            points = points * np.exp(correction)
-            error = np.hypot(error + 0.6 * measured * (_MEASURED_ERROR - error), 0.2 * correction)
+            points, unmeasured = points * np.exp(correction), 1 - measured
+            error = np.hypot(error + 0.6 * measured * (_MEASURED_ERROR - error), _DISAGREEMENT * correction)
+        # Far things are judged by their size, and a new place has other sizes, as the network cannot know.
+        error = np.hypot(error, _ERROR_PER_M * unmeasured * np.minimum(points[2], 50))
         surfaces = Surfaces(
             points, _INTERVAL_90 * error, road, find_plane(points), pace, velocity_mps, self._max_depth_m
         )

@@ -36,7 +36,9 @@ def draw_points(
     values = torch.stack([inverse, doubt_m * inverse], 1).flatten(2)
     canvas = values.new_zeros(count, 2, height * span).scatter_reduce_(2, cell.expand(-1, 2, -1), values, "amax")
     grids = [
-        canvas.unflatten(2, (height, span))[..., : -(-height >> step), span - (span >> step) :][..., : -(-width >> step)]
+        canvas.unflatten(2, (height, span))[..., : -(-height >> step), span - (span >> step) :][
+            ..., : -(-width >> step)
+        ]
         for step in range(_LEVELS)
     ]
 
@@ -70,5 +72,7 @@ def _fill_holes(inverse: Tensor, seen: Tensor) -> Tensor:
         sums.append(functional.avg_pool2d(sums[-1], 2 if len(sums) < 3 else 4, ceil_mode=True))
     filled = torch.zeros_like(sums[-1][:, :1])
     for total, weight in (level.split(1, 1) for level in reversed(sums)):
-        filled = torch.where(weight > 0, total / weight, functional.interpolate(filled, total.shape[-2:], mode="bilinear"))
+        filled = torch.where(
+            weight > 0, total / weight, functional.interpolate(filled, total.shape[-2:], mode="bilinear")
+        )
     return filled

@@ -38,7 +38,17 @@ def is_rectified_topic(topic: str) -> bool:
 def decode_image(message: Any) -> np.ndarray:
     """An Image or a CompressedImage to (H, W, 3) uint8 RGB."""
     data = np.frombuffer(message.data, np.uint8)
-    return _decode_raw(message, data) if hasattr(message, "encoding") else _decompress(data)
+    return _decode_raw(message, data) if hasattr(message, "encoding") else _decompress(data)[0]
+
+
+def decode_for(message: Any, camera: Camera, least_width: int) -> tuple[np.ndarray, Camera]:
+    """The same and its camera, but a JPEG is decoded at a half to an eighth of its size while it stays that wide."""
+    if hasattr(message, "encoding"):
+        return decode_image(message), camera
+    factors = [each for each in (2, 4, 8) if not (camera.width % each or camera.height % each)]
+    factor = max([1, *(each for each in factors if camera.width // each >= least_width)])
+    rgb, shrunk = _decompress(np.frombuffer(message.data, np.uint8), (camera.width, camera.height), factor)
+    return rgb, camera.binned(factor) if shrunk else camera
 
 
 def camera_from_info(info: Any, rectified: bool) -> Camera:
@@ -86,14 +96,16 @@ def _decode_raw(message: Any, data: np.ndarray) -> np.ndarray:
         raise InputError(f"a {width}x{height} image cannot be {encoding}") from None
 
 
-def _decompress(data: np.ndarray) -> np.ndarray:
+def _decompress(data: np.ndarray, size: tuple[int, int] = (0, 0), factor: int = 1) -> tuple[np.ndarray, bool]:
+    """Also whether the image was shrunk by the factor, as a JPEG of that size is."""
     # Pillow, since OpenCV pads a cut-off JPEG with grey, and allocates before the size can be checked.
     try:
         image = Image.open(io.BytesIO(data.tobytes()), formats=("JPEG", "PNG"))
         _check_size(*image.size)
         if image.mode.startswith("I"):
-            return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+            return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB), False
+        shrunk = factor > 1 and image.size == size and bool(image.draft("RGB", (size[0] // factor, size[1] // factor)))
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), shrunk
     except UnidentifiedImageError:
         raise InputError("the compressed image is neither JPEG nor PNG") from None
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:

@@ -17,12 +17,17 @@ _NEAREST_M = 0.1
 _ERROR = 0.12  # these models state none of their own
 
 
-def load_pretrained(auto_class: str, name: str, **options: Any) -> Any:
-    """`auto_class` is one of transformers', such as AutoConfig. A model's own code is never run."""
+def import_transformers(purpose: str) -> Any:
     try:
         import transformers
     except ImportError:
-        raise InputError(f"{name} needs transformers: pip install 'fdp[transformers]'") from None
+        raise InputError(f"{purpose} needs transformers: pip install 'fdp[transformers]'") from None
+    return transformers
+
+
+def load_pretrained(auto_class: str, name: str, **options: Any) -> Any:
+    """`auto_class` is one of transformers', such as AutoConfig. A model's own code is never run."""
+    transformers = import_transformers(name)
     transformers.logging.disable_progress_bar()
     try:
         return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **options)

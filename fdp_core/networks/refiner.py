@@ -51,7 +51,9 @@ class Refiner(nn.Module):
         output = self.head((state + _resized(self.coarse(state), state)).relu())
         moved = (seconds / _FULLY_MOVED_S).clamp(max=1).sqrt().view(-1, 1, 1, 1)
         gates, error = moved * output[:, :2].sigmoid(), moved * torch.exp(output[:, 2:].clamp(-4, 3) - 2.5)
-        fall_back, soften, error, blurred = _resized(torch.cat([gates, error, blurred], 1).contiguous(), warped).split(1, 1)
+        fall_back, soften, error, blurred = _resized(torch.cat([gates, error, blurred], 1).contiguous(), warped).split(
+            1, 1
+        )
         # It only chooses between depths that were seen: let loose, it learns the streets that it was trained on.
         return torch.lerp(torch.lerp(warped, blurred, soften), present, fall_back), error
 

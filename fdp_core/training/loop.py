@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,6 +60,13 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=half)
 
 
+def load_batches(stage: Stage, steps: range) -> Iterable[Any]:
+    """Other processes make batches ahead of their steps."""
+    on_gpu = stage.network.mean.is_cuda
+    workers = min(_MAX_LOADERS, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))) if on_gpu else 0
+    return torch.utils.data.DataLoader(stage.batches, None, sampler=steps, num_workers=workers, pin_memory=on_gpu)
+
+
 def run_stage(
     stage: Stage,
     recipe: Recipe,
@@ -81,11 +88,7 @@ def run_stage(
     gradients = [torch.zeros_like(parameter) for parameter in network.parameters()]
     for parameter, gradient in zip(network.parameters(), gradients, strict=True):
         parameter.grad = gradient
-    on_gpu = device.type == "cuda"
-    workers = min(_MAX_LOADERS, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))) if on_gpu else 0
-    loader = torch.utils.data.DataLoader(
-        stage.batches, None, sampler=range(first, last), num_workers=workers, pin_memory=on_gpu
-    )
+    loader = load_batches(stage, range(first, last))
     reporting = is_first() and last > first
     progress = tqdm(loader, stage.name, last, initial=first, unit="step", mininterval=1, disable=not reporting)
     with Curves(checkpoint.parent / "curves" / checkpoint.stem, first + 1, reporting) as curves:

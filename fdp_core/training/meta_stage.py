@@ -65,7 +65,9 @@ class DefaultMetaTraining(Stage):
         self._task = ReprojectionTask(self.network.decoder, recipe.adaptation)  # its base shares the network's memory
         self._labeller = InferenceNetwork(self.network, device, torch.float32)
         self._pipeline = GeometricPipeline(model, torch.float32, Adapting(False, False, False, None, device))
-        self._pipeline.adapter = self._recorder = _Recorder(model, Adapting(True, True, False, None, device), self._labeller)
+        self._pipeline.adapter = self._recorder = _Recorder(
+            model, Adapting(True, True, False, None, device), self._labeller
+        )
 
     def learning_rates(self, step: int) -> list[float]:
         return [self._recipe.meta.learning_rate * min(1, 2 * (1.005 - step / self.steps))]

@@ -1,17 +1,10 @@
 """Playing a drive to a node of our own, and keeping what comes back."""
 
-import subprocess
-import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CameraInfo, Image
 
 from fdp_core.camera import Camera
@@ -20,10 +13,9 @@ from fdp_core.errors import InputError
 from fdp_core.forecast_folder import ForecastFolder
 from fdp_core.horizons import DEFAULT_HORIZONS, horizon_name
 from fdp_core.messages.images import camera_from_info
+from fdp_ros.child import ChildNode
 from fdp_ros.messages import depth_from_message, time_message
 from fdp_ros.replay import Player
-
-_START_TIMEOUT_S = 180.0
 
 
 @dataclass
@@ -58,7 +50,6 @@ class _Listener:
                 Image, f"future_depth/in_{horizon_name(horizon)}/depth", partial(self._on_depth, horizon), 20
             )
         node.create_subscription(CameraInfo, "future_depth/in_0ms/camera_info", self._on_info, 20)
-        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 5)
 
     def on_frame(self, frame: Frame) -> None:
         stamp = time_message(frame.stamp or 0.0)
@@ -81,39 +72,16 @@ class _Listener:
     def _on_info(self, message: CameraInfo) -> None:
         self._camera = camera_from_info(message, rectified=True)
 
-    def _on_diagnostics(self, message: DiagnosticArray) -> None:
-        for status in message.status:
-            self.session.diagnostics |= {entry.key: entry.value for entry in status.values}
-
 
 def play_to_node(drive: Drive, forecasts: ForecastFolder) -> Session:
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    node, executor = Node("replay"), SingleThreadedExecutor()
-    executor.add_node(node)
-    player, listener = Player(node), _Listener(node, forecasts)
-    process = subprocess.Popen([sys.executable, "-m", "fdp_ros.node", "--ros-args", "-p", "use_sim_time:=true"])
-
-    def spin_until(done: Callable[[], bool], timeout_s: float) -> bool:
-        deadline = time.monotonic() + timeout_s
-        while not done() and time.monotonic() < deadline and process.poll() is None:
-            executor.spin_once(0.05)
-        if process.poll() is not None:
-            raise InputError(f"the node ended with status {process.returncode}")
-        return done()
-
-    try:
-        # Diagnostics with values come only from an active node, and show that its messages reach us.
-        if not spin_until(lambda: player.has_listener and bool(listener.session.diagnostics), _START_TIMEOUT_S):
-            raise InputError(f"the node did not come up within {_START_TIMEOUT_S:g} s")
+    with ChildNode() as child:
+        player, listener = Player(child.node), _Listener(child.node, forecasts)
+        child.wait_until_up(lambda: player.has_listener)
         print(f"Playing {len(drive)} frames of {drive.name}.", flush=True)
-        player.play(drive, executor, on_frame=listener.on_frame)
-        spin_until(lambda: listener.session.exchanges[-1].complete, 2.0)
+        player.play(drive, child.executor, on_frame=listener.on_frame)
+        child.spin_until(lambda: listener.session.exchanges[-1].complete, 2.0)
         listener.write()
-    finally:
-        process.terminate()
-        process.wait()
-        node.destroy_node()
-        rclpy.shutdown()
+        listener.session.diagnostics = child.diagnostics
     if not any(exchange.complete for exchange in listener.session.exchanges):
         raise InputError("the node published no forecast: its messages above say why")
     return listener.session

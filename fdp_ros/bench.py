@@ -1,0 +1,103 @@
+"""Times a node of our own over DDS: from an image being published to its last output being received."""
+
+import json
+import re
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tyro
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2
+from std_msgs.msg import Header
+
+from fdp_core.benchmark.scenes import street_frames
+from fdp_core.horizons import horizon_name
+from fdp_core.messages.images import stamp_seconds
+from fdp_core.program import program
+from fdp_ros.child import ChildNode
+from fdp_ros.local_dds import keep_dds_local
+from fdp_ros.messages import byte_array, image_message, time_message
+from fdp_ros.replay import CAMERA_FRAME, Player
+
+_WARM_UP, _DISTINCT_FRAMES = 10, 40
+
+
+def time_node(
+    size: tuple[int, int],
+    rate_hz: float,
+    frames: int,
+    device: str = "auto",
+    horizons: Sequence[float] = (0.1, 0.3, 1.0),
+    topics: Sequence[str] = ("depth",),
+    compressed: bool = False,
+) -> dict[str, float]:
+    scenes = street_frames(*size, _DISTINCT_FRAMES, rate_hz)
+    messages = [_message(frame.rgb, compressed) for frame in scenes]
+    sent: dict[int, float] = {}
+    received: Counter[int] = Counter()
+    ages_ms: dict[int, float] = {}
+    memory_mb = []
+
+    def on_output(message: Image | PointCloud2) -> None:
+        received[index := round(stamp_seconds(message.header) * rate_hz) - 1] += 1
+        if received[index] == len(horizons) * len(topics) and index >= _WARM_UP:
+            ages_ms[index] = 1e3 * (time.perf_counter() - sent[index])
+
+    with ChildNode(f"device:={device}", f"horizons:={[float(horizon) for horizon in horizons]}") as child:
+        player = Player(child.node)
+        camera = child.node.create_publisher(type(messages[0]), "image/compressed" if compressed else "image", 5)
+        for horizon in horizons:
+            for topic in topics:
+                kind = PointCloud2 if topic in ("points", "obstacles") else Image
+                child.node.create_subscription(kind, f"future_depth/in_{horizon_name(horizon)}/{topic}", on_output, 20)
+        child.wait_until_up(lambda: camera.get_subscription_count() > 0)
+        start = time.perf_counter()
+        for index in range(_WARM_UP + frames):
+            # Forwards and backwards through a short street, so that memory holds no long recording.
+            scene = abs((index + len(scenes) - 1) % (2 * len(scenes) - 2) - len(scenes) + 1)
+            stamp_s = (index + 1) / rate_hz
+            player.publish_context(replace(scenes[scene], index=index), stamp_s)
+            messages[scene].header = Header(stamp=time_message(stamp_s), frame_id=CAMERA_FRAME)
+            sent[index] = time.perf_counter()
+            camera.publish(messages[scene])
+            child.spin_until(lambda: False, start + stamp_s - time.perf_counter())
+            if index in (_WARM_UP + frames // 2, _WARM_UP + frames - 1):
+                memory_mb.append(_resident_mb(child.pid))
+        child.spin_until(lambda: _WARM_UP + frames - 1 in ages_ms, 1.0)
+    ages = np.array(list(ages_ms.values()) or [np.nan])
+    third = max(1, len(ages) // 3)
+    return {
+        "answered": len(ages_ms) / frames,
+        "median_ms": float(np.median(ages)),
+        "p99_ms": float(np.percentile(ages, 99)),
+        "early_ms": float(np.median(ages[:third])),
+        "late_ms": float(np.median(ages[-third:])),
+        "early_mb": memory_mb[0],
+        "late_mb": memory_mb[-1],
+    }
+
+
+def _message(rgb: np.ndarray, compressed: bool) -> Image | CompressedImage:
+    if compressed:
+        return CompressedImage(format="jpeg", data=byte_array(cv2.imencode(".jpg", rgb[..., ::-1])[1]))
+    return image_message(Header(), rgb)
+
+
+def _resident_mb(pid: int) -> float:
+    (kilobytes,) = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kilobytes) / 1024
+
+
+def main(device: str = "auto", frames: int = 100) -> None:
+    """Prints the figures for `fdp bench`, as JSON."""
+    keep_dds_local()
+    print(json.dumps([time_node((1242, 375), 10, frames, device), time_node((1920, 1080), 30, 6 * frames, device)]))
+
+
+if __name__ == "__main__":
+    with program("bench"):
+        tyro.cli(main)
