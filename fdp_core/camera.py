@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -17,6 +18,18 @@ from fdp_core.settings import read_yaml
 MIN_IMAGE_SIDE = 16
 MAX_IMAGE_SIDE = 8192
 _COEFFICIENT_COUNTS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+_YAML_KEYS = frozenset(
+    {
+        "image_width",
+        "image_height",
+        "camera_name",
+        "camera_matrix",
+        "projection_matrix",
+        "rectification_matrix",
+        "distortion_model",
+        "distortion_coefficients",
+    }
+)
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
@@ -92,7 +105,10 @@ class Camera:
     @classmethod
     def from_yaml(cls, path: str | Path, rectified: bool = False) -> Camera:
         """From a file of ROS's camera_calibration."""
-        content = read_yaml(Path(path))
+        content = {str(key).lower(): value for key, value in read_yaml(Path(path)).items()}
+        for key in content.keys() - _YAML_KEYS:  # or a misspelt distortion would pass for none
+            if like := difflib.get_close_matches(key, _YAML_KEYS - content.keys(), 1, 0.8):
+                raise InputError(f"{path}: unknown key {key}: did you mean {like[0]}?")
 
         def data(key: str) -> list[float]:
             return content[key]["data"] if key in content else []

@@ -1,6 +1,7 @@
 """Writing files without losing what was there."""
 
 import os
+import re
 import threading
 from pathlib import Path
 
@@ -27,3 +28,8 @@ def require_unused(folder: Path) -> None:
 def require_new(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists: choose another name, or remove it")
+
+
+def natural_order(path: Path) -> list[str | int]:
+    """A key that sorts 2.png before 10.png."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.stem.lower()))]

@@ -61,6 +61,7 @@ class Forecaster:
         self.adapter = self._pipeline.adapter
         self._stamp: float | None = None
         self._stale_stamp: float | None = None
+        self.clock_jump_s = 0.0  # by how much the last frame's stamp jumped, if that cleared the history
         self.set_camera(camera)
 
     def set_camera(self, camera: Camera) -> None:
@@ -105,6 +106,7 @@ class Forecaster:
         """
         pose = None if pose is None else np.asarray(pose, np.float64)
         self._check(rgb, stamp, pose, speed)
+        self.clock_jump_s = 0.0
         self._follow_clock(stamp)
         self.adapter.swap_in_due_weights(stamp)
         image = self._resample(np.ascontiguousarray(rgb))
@@ -132,8 +134,8 @@ class Forecaster:
             if self._stamp - stamp <= _MAX_LATENESS_S and not restarted:
                 self._stale_stamp = stamp
                 raise StaleFrameError(f"a frame stamped {stamp:.3f} s is no newer than the one at {self._stamp:.3f} s")
-            self._clear_history()
-        elif self._stamp is not None and stamp - self._stamp > _MAX_GAP_S:
+        if self._stamp is not None and not 0 < stamp - self._stamp <= _MAX_GAP_S:
+            self.clock_jump_s = stamp - self._stamp
             self._clear_history()
         self._stamp, self._stale_stamp = stamp, None
 

@@ -23,7 +23,7 @@ def forecast_drive(
             forecaster.set_camera(frame.camera)
         if frame.stamp is None:
             if any(forecaster.horizons):
-                raise InputError(f"{drive.name} has no times.txt: unrelated stills have only horizon 0")
+                raise InputError(f"{drive.name} has no times.txt: give --rate, or --horizons 0 for unrelated stills")
             forecaster.reset()
         pose, speed = (frame.pose, frame.speed) if odometry else (None, None)
         try:

@@ -20,7 +20,7 @@ from fdp_core.messages.images import stamp_seconds
 from fdp_core.program import program
 from fdp_ros.child import ChildNode
 from fdp_ros.local_dds import keep_dds_local
-from fdp_ros.messages import byte_array, image_message, time_message
+from fdp_ros.messages import BUILD, byte_array
 from fdp_ros.replay import CAMERA_FRAME, Player
 
 _WARM_UP, _DISTINCT_FRAMES = 10, 40
@@ -61,7 +61,7 @@ def time_node(
             scene = abs((index + len(scenes) - 1) % (2 * len(scenes) - 2) - len(scenes) + 1)
             stamp_s = (index + 1) / rate_hz
             player.publish_context(replace(scenes[scene], index=index), stamp_s)
-            messages[scene].header = Header(stamp=time_message(stamp_s), frame_id=CAMERA_FRAME)
+            messages[scene].header = Header(stamp=BUILD.time(stamp_s), frame_id=CAMERA_FRAME)
             sent[index] = time.perf_counter()
             camera.publish(messages[scene])
             child.spin_until(lambda: False, start + stamp_s - time.perf_counter())
@@ -84,7 +84,7 @@ def time_node(
 def _message(rgb: np.ndarray, compressed: bool) -> Image | CompressedImage:
     if compressed:
         return CompressedImage(format="jpeg", data=byte_array(cv2.imencode(".jpg", rgb[..., ::-1])[1]))
-    return image_message(Header(), rgb)
+    return BUILD.image(Header(), rgb)
 
 
 def _resident_mb(pid: int) -> float:

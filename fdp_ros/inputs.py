@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ from fdp_ros.parameters import NodeParameters
 from fdp_ros.status import Status
 
 _SILENCE_S = 2.0
+_PAIRING_FRAMES = 5
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Inputs:
         self._image_time = time.monotonic()
         self._camera_fault = f"no CameraInfo on {node.resolve_topic_name('camera_info')}, and no calibration_file"
         self._closed = False
+        self._unanswered: deque[float] = deque()  # stamps of CameraInfo whose image is still to come
+        self._image_stamps: deque[float] = deque(maxlen=_PAIRING_FRAMES * 4)
+        self._stamps_pair = False  # some drivers stamp the two apart
         self._subscriptions: dict[str, Any] = {}
 
         reliability = ReliabilityPolicy[parameters.input_reliability.upper()]
@@ -127,10 +132,23 @@ class Inputs:
         self._status.count("received")
         if self._image is not None:
             self._status.count("dropped")
+        self._image_stamps.append(stamp_seconds(message.header))
         self._image, self._image_time = message, time.monotonic()
         self._changed.notify()
 
+    def _count_lost(self, stamp: float) -> None:
+        """DDS says nothing of a lost image, but its small CameraInfo gets through with the same stamp."""
+        self._unanswered.append(stamp)
+        if len(self._unanswered) <= _PAIRING_FRAMES:
+            return
+        if self._unanswered.popleft() in self._image_stamps:
+            self._stamps_pair = True
+        elif self._stamps_pair:
+            self._status.count("lost")
+            self._status.fault("lost", "images are lost in transport: only their CameraInfo arrives (see fastdds.xml)")
+
     def _on_camera_info(self, message: CameraInfo) -> None:
+        self._count_lost(stamp_seconds(message.header))
         try:
             self._camera = camera_from_info(message, self._rectified)
         except InputError as error:

@@ -189,10 +189,6 @@ class FutureDepthNode(LifecycleNode):
             (forecaster, _), (inputs, worker) = self._configured, self._active
             inputs.explain_silence()
             adapter = forecaster.adapter
-            if adapter.failure:
-                self._status.fault(
-                    "adaptation", f"adaptation failed, so the model's own weights are in use: {adapter.failure}"
-                )
             details = {
                 "device": str(forecaster.device),
                 "odometry": worker.motion_source,

@@ -20,7 +20,7 @@ from fdp_core.drives import SYNTHETIC, DriveOptions, Frame, open_drive
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.errors import InputError
 from fdp_core.poses import BODY_FROM_OPTICAL, invert, log_pose
-from fdp_ros.messages import camera_info_message, image_message, pose_message, time_message, transform_message
+from fdp_ros.messages import BUILD
 from fdp_ros.parameters import CameraParameters, DeclaredParameters
 from fdp_ros.running import ros_program
 
@@ -30,10 +30,11 @@ _LONGEST_PAUSE_S = 3.0
 
 
 class ReplayParameters(CameraParameters):
-    drive: str = Field(SYNTHETIC, description="A drive folder, a bag, or `synthetic`")
+    drive: str = Field(SYNTHETIC, description="A drive folder, a bag, a video, or `synthetic`")
     rate: float = Field(1.0, gt=0, description="Playing speed; 1 is real time")
     loop: bool = Field(False, description="Start again at the end")
     wait_for_listener: bool = Field(True, description="Start only once somebody subscribes to the images")
+    fov: float = Field(0.0, ge=0, description="For a video or pictures with no calibration: degrees across")
     image_topic: str = Field("", description="Which of a bag's cameras to play")
     odom_topic: str = Field("", description="Which of a bag's Odometry or TwistStamped topics to play")
 
@@ -42,6 +43,7 @@ class ReplayParameters(CameraParameters):
             calibration_file=Path(self.calibration_file) if self.calibration_file else None,
             rectified=None if self.rectified == "auto" else bool(self.rectified),
             camera_mount=self.camera_mount or None,  # type: ignore[arg-type]
+            fov=self.fov or None,
             image_topic=self.image_topic or None,
             odom_topic=self.odom_topic or None,
         )
@@ -61,7 +63,7 @@ class Player:
         self._tf_static = node.create_publisher(
             TFMessage, "/tf_static", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         )
-        mounting = transform_message(Header(frame_id="base_link"), CAMERA_FRAME, BODY_FROM_OPTICAL)
+        mounting = BUILD.transform(Header(frame_id="base_link"), CAMERA_FRAME, BODY_FROM_OPTICAL)
         self._tf_static.publish(TFMessage(transforms=[mounting]))
         self._odom_from_world: np.ndarray | None = None
         self._previous: tuple[float, np.ndarray] | None = None
@@ -89,7 +91,7 @@ class Player:
             tick = 0.0
             while (left_s := due - time.monotonic()) > 0:
                 if time.monotonic() >= tick:
-                    self._clock.publish(Clock(clock=time_message(frame.stamp - left_s * rate)))
+                    self._clock.publish(Clock(clock=BUILD.time(frame.stamp - left_s * rate)))
                     tick = time.monotonic() + _CLOCK_TICK_S
                 executor.spin_once(min(left_s, _CLOCK_TICK_S))
             on_frame(frame)
@@ -97,11 +99,11 @@ class Player:
             previous = frame.stamp
 
     def publish(self, frame: Frame, stamp_s: float) -> None:
-        self._image.publish(image_message(self.publish_context(frame, stamp_s), frame.rgb))
+        self._image.publish(BUILD.image(self.publish_context(frame, stamp_s), frame.rgb))
 
     def publish_context(self, frame: Frame, stamp_s: float) -> Header:
         """All that goes with a frame's image. Returns that image's header."""
-        stamp = time_message(stamp_s)
+        stamp = BUILD.time(stamp_s)
         self._clock.publish(Clock(clock=stamp))
         if frame.pose is not None:
             self._publish_odometry(frame.pose @ invert(BODY_FROM_OPTICAL), stamp_s)
@@ -110,7 +112,7 @@ class Player:
             twist.twist.linear.x = frame.speed
             self._twist.publish(twist)
         header = Header(stamp=stamp, frame_id=CAMERA_FRAME)
-        self._info.publish(camera_info_message(header, frame.camera))
+        self._info.publish(BUILD.camera_info(header, frame.camera))
         return header
 
     def _publish_odometry(self, world_from_base: np.ndarray, stamp_s: float) -> None:
@@ -118,15 +120,15 @@ class Player:
         if self._odom_from_world is None:
             self._odom_from_world = invert(world_from_base)
         pose = self._odom_from_world @ world_from_base
-        odometry = Odometry(header=Header(stamp=time_message(stamp_s), frame_id="odom"), child_frame_id="base_link")
-        odometry.pose.pose = pose_message(pose)
+        odometry = Odometry(header=Header(stamp=BUILD.time(stamp_s), frame_id="odom"), child_frame_id="base_link")
+        odometry.pose.pose = BUILD.pose(pose)
         if self._previous is not None and stamp_s > self._previous[0]:
             rates = (log_pose(invert(self._previous[1]) @ pose) / (stamp_s - self._previous[0])).tolist()
             linear, angular = odometry.twist.twist.linear, odometry.twist.twist.angular
             linear.x, linear.y, linear.z, angular.x, angular.y, angular.z = rates
         self._previous = stamp_s, pose
         self._odometry.publish(odometry)
-        self._tf.publish(TFMessage(transforms=[transform_message(odometry.header, "base_link", pose)]))
+        self._tf.publish(TFMessage(transforms=[BUILD.transform(odometry.header, "base_link", pose)]))
 
 
 def main() -> None:

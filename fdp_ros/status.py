@@ -15,7 +15,9 @@ class Status:
     def __init__(self, logger: Any) -> None:
         self._logger = logger
         self._lock = threading.Lock()
-        self._counts: Counter[str] = Counter(dict.fromkeys(("received", "published", "dropped", "late", "refused"), 0))
+        self._counts: Counter[str] = Counter(
+            dict.fromkeys(("received", "published", "lost", "dropped", "late", "refused"), 0)
+        )
         self._faults: dict[str, tuple[float, str]] = {}
         self._logged: dict[str, float] = {}
         self._forecasts: deque[tuple[float, float, float]] = deque(maxlen=1000)  # when, step, age

@@ -8,6 +8,7 @@ from std_msgs.msg import Header
 
 from fdp_core.errors import InputError, StaleFrameError, first_line
 from fdp_core.forecaster import Forecaster
+from fdp_core.forecasting.forecast import Forecast
 from fdp_core.messages.images import decode_for, stamp_seconds
 from fdp_ros.inputs import Inputs, Observation
 from fdp_ros.outputs import Outputs
@@ -30,6 +31,7 @@ class Worker(threading.Thread):
         self._forecaster, self._lock, self._clock = forecaster, lock, clock
         self._inputs, self._outputs, self._status = inputs, outputs, status
         self.motion_source = "none"
+        self._had_odometry, self._frames_without_motion = False, 0
 
     def run(self) -> None:
         while (observation := self._inputs.wait()) is not None:
@@ -57,9 +59,7 @@ class Worker(threading.Thread):
                 forecaster.set_camera(camera)
             forecast = forecaster.step(rgb, stamp, observation.pose, speed=observation.speed, images_for=wanted)
         self._outputs.publish(forecast, Header(stamp=header.stamp, frame_id=header.frame_id or "camera"), rgb)
-        self.motion_source = forecast.motion_source
-        if forecast.fault:
-            self._status.fault("picture", f"{forecast.fault}, so depth is unknown and no clouds are published")
+        self._report(forecast, observation)
         age_s = self._clock.now().nanoseconds * 1e-9 - stamp
         self._status.published(time.monotonic() - started, age_s)
         if expired := [horizon for horizon in forecaster.horizons if 0 < horizon < age_s]:
@@ -67,3 +67,23 @@ class Worker(threading.Thread):
             self._status.fault(
                 "age", f"a forecast for {max(expired):g} s ahead was {age_s:.2f} s old when published{hint}"
             )
+
+    def _report(self, forecast: Forecast, observation: Observation) -> None:
+        fault, forecaster = self._status.fault, self._forecaster
+        source = self.motion_source = forecast.motion_source
+        if forecast.fault:
+            fault("picture", f"{forecast.fault}, so depth is unknown and no clouds are published")
+        if forecaster.clock_jump_s:
+            fault("clock", f"the stamps jumped by {forecaster.clock_jump_s:+.1f} s, so motion is measured anew")
+        if failure := forecaster.adapter.failure:
+            fault("adaptation", f"adaptation failed, so the model's own weights are in use: {failure}")
+        if "motion" not in forecaster.outputs:
+            return
+        self._frames_without_motion = self._frames_without_motion + 1 if source == "none" else 0
+        if self._frames_without_motion > 1:  # the first frame never has any
+            fault("motion", "motion is unknown: there is no odometry, and too little to track")
+        if self._had_odometry and observation.pose is None and observation.speed is None:
+            fault("odometry", "odometry has stopped, so motion comes from the images")
+        elif forecast.odometry_jumped:
+            fault("odometry", "odometry jumped as no vehicle can, so motion comes from the images")
+        self._had_odometry |= source in ("odometry", "speed")

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from fdp_core.poses import base_from_mounted_camera, invert, pose_to_quaternion
@@ -87,9 +87,13 @@ def cloud(stamp, points):
     )
 
 
-def write_bag(path, frames, storage="MCAP", cameras=("/front/image_raw",), omit=(), start_s=100.0, extra=()):
+def write_bag(
+    path, frames, storage="MCAP", cameras=("/front/image_raw",), omit=(), start_s=100.0, extra=(), zstd="NONE"
+):
     mount = base_from_mounted_camera(MOUNT)
-    with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
+    writer = Writer(path, version=9, storage_plugin=StoragePlugin[storage])
+    writer.set_compression(CompressionMode[zstd], CompressionFormat.ZSTD)
+    with writer:
         connections = {}
 
         def write(topic, index, message):

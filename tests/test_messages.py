@@ -1,3 +1,4 @@
+import contextlib
 from types import SimpleNamespace as Fields
 
 import cv2
@@ -23,13 +24,23 @@ def image(encoding, width, height, data, step=None, big=0):
         image("yuyv", 2, 1, [81, 90, 81, 240]),
         image("yuv422", 2, 1, [90, 81, 240, 81]),
         image("uyvy", 2, 1, [90, 81, 240, 81]),
+        image("nv12", 2, 2, [81] * 4 + [90, 240], step=2),
+        image("NV21", 2, 2, [81, 81, 0, 0] * 2 + [240, 90, 0, 0], step=4),
+        image("nv24", 2, 1, [81, 81, 90, 240, 90, 240], step=2),
+        image("8UC3", 1, 1, [0, 0, 255]),
+        image("16UC3", 1, 1, [0, 0, 0, 0, 255, 255]),
+        image("bayer_bggr16", 4, 4, ([0] * 8 + [0, 0, 255, 255] * 2) * 2),
+        Fields(
+            format="bayer_rggb8; png compressed ",
+            data=cv2.imencode(".png", np.tile(np.array([[255, 0], [0, 0]], np.uint8), (2, 2)))[1],
+        ),
         image("bgr8", 1, 1, [0, 0, 255]),
         image("bgra8", 1, 1, [0, 0, 255, 9]),
         image("rgb16", 1, 1, [255, 255, 0, 0, 0, 0]),
         image("rgb8", 2, 2, [255, 0, 0, 255, 0, 0, 7, 7] * 2),
         image("bayer_rggb8", 4, 4, [255, 0, 255, 0, 0, 0, 0, 0] * 2),
         image("bayer_gbrg8", 4, 4, [0, 0, 0, 0, 255, 0, 255, 0] * 2),
-        Fields(data=cv2.imencode(".png", np.full((4, 4, 3), (0, 0, 255), np.uint8))[1]),
+        Fields(format="", data=cv2.imencode(".png", np.full((4, 4, 3), (0, 0, 255), np.uint8))[1]),
     ],
 )
 def test_red_is_red(message):
@@ -53,9 +64,12 @@ def test_mono16_in_either_byte_order(order):
         (image("rgb8", 2, 2, [0] * 11, step=6), "11 bytes"),
         (image("32FC1", 1, 1, [0] * 4), "unsupported image encoding '32FC1'"),
         (image("rgb8", 10**5, 1, [0]), "over the limit"),
-        (Fields(data=b"text"), "neither JPEG nor PNG"),
+        (Fields(format="", data=b"text"), "neither JPEG nor PNG"),
         (
-            Fields(data=cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 255, (64, 64), np.uint8))[1][:900]),
+            Fields(
+                format="",
+                data=cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 255, (64, 64), np.uint8))[1][:900],
+            ),
             "damaged",
         ),
     ],
@@ -63,6 +77,42 @@ def test_mono16_in_either_byte_order(order):
 def test_a_bad_image_names_the_cause(message, cause):
     with pytest.raises(InputError, match=cause):
         decode_image(message)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_layout_decodes_to_its_pixels_or_is_refused(seed):
+    rng = np.random.default_rng(seed)
+    rgb = rng.integers(0, 256, (rng.integers(1, 9), rng.integers(1, 9), 3), np.uint8)
+    order, bits, big = rng.choice(["rgb", "bgr", "rgba", "bgra"]), rng.choice([8, 16]), int(rng.integers(2))
+    channels = np.dstack([rgb, rgb[..., 0]])[..., ["rgba".index(name) for name in order]]
+    rows = channels if bits == 8 else (channels.astype(np.uint16) * 256 + 127).astype(">u2" if big else "<u2")
+    rows = np.pad(rows.reshape(len(rgb), -1).copy().view(np.uint8), ((0, 0), (0, rng.integers(6))))
+    message = image(f"{order}{bits}", rgb.shape[1], len(rgb), rows.tobytes(), big=big)
+    assert np.abs(decode_image(message).astype(int) - rgb).max() <= 1
+    message.data = message.data[: rng.integers(len(message.data))]
+    with pytest.raises(InputError, match="too short"):
+        decode_image(message)
+
+
+def test_no_message_crashes_the_decoder():
+    rng, picture = np.random.default_rng(0), np.random.default_rng(1).integers(0, 255, (24, 24, 3), np.uint8)
+    encodings = ["rgb8", "mono16", "bayer_grbg8", "bayer_rggb16", "yuyv", "nv12", "nv24", "8UC2", "bgra16", ""]
+    messages = [
+        image(str(rng.choice(encodings)), *rng.integers(0, 7, 2).tolist(), rng.bytes(rng.integers(300)), int(step))
+        for step in rng.integers(1, 40, 600)
+    ]
+    for suffix in (".jpg", ".png") * 100:
+        data = cv2.imencode(suffix, picture)[1].ravel()
+        data[rng.integers(len(data), size=2)] = rng.integers(256, size=2)
+        messages.append(Fields(format="", data=data))
+    decoded = 0
+    for message in messages:
+        with contextlib.suppress(InputError):
+            rgb = decode_image(message)
+            assert (rgb.dtype, rgb.shape[2:]) == (np.uint8, (3,))
+            assert hasattr(message, "format") or rgb.shape[:2] == (message.height, message.width)
+            decoded += 1
+    assert 100 < decoded < len(messages)
 
 
 def test_binning_and_region_of_interest():

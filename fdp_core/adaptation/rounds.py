@@ -1,5 +1,6 @@
 """One drive's learning: a round fits the weights to recent frames, and a guard says whether they may go live."""
 
+import math
 import random
 from collections import deque
 
@@ -50,9 +51,11 @@ class DriveLearning:
 
     def _judge(self, held_out: Sample) -> None:
         adapted, base = self._task.errors(self._learner.parameters, held_out)
+        if not math.isfinite(adapted):
+            raise FloatingPointError("the weights diverged")
         self._adapted_error = _GUARD_MEMORY * self._adapted_error + adapted
         self._base_error = _GUARD_MEMORY * self._base_error + base
         winning = self._adapted_error < (1 - _MUST_WIN_BY) * self._base_error
         self._live = self._learner.parameters if winning else None
-        if not self._adapted_error < _START_OVER_AT * self._base_error:  # NaN too
+        if self._adapted_error > _START_OVER_AT * self._base_error:
             self._learner, self._adapted_error = Learner(self._task.base), self._base_error

@@ -1,5 +1,7 @@
 """`fdp predict`."""
 
+from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +10,10 @@ from tyro.conf import Positional
 
 from fdp_core.cli.forecasting import Forecasting
 from fdp_core.drives import open_drive
+from fdp_core.errors import InputError
 from fdp_core.files import require_new, require_unused
 from fdp_core.forecast_folder import ForecastFolder
+from fdp_core.forecast_video import write_video
 from fdp_core.horizons import check_horizons
 
 
@@ -18,9 +22,13 @@ class Predict(Forecasting):
     """Forecast depth for every frame of a drive, as 16-bit PNGs."""
 
     input: Positional[Path]
-    """A drive folder, a KITTI raw drive, a bag, or `synthetic`."""
+    """A drive folder, a KITTI raw drive, a bag, a video, a folder of pictures, or `synthetic`."""
     out: Path
     """A new or empty folder."""
+    video: Path | None = None
+    """Also write this new .mp4: the camera, each forecast and what then happened, side by side."""
+    bag: Path | None = None
+    """Also write the node's topics to this new bag folder, for rviz and Foxglove."""
     save_model: Path | None = None
     """Also write the model as it has adapted by the drive's end, to this new file."""
 
@@ -28,8 +36,13 @@ class Predict(Forecasting):
         horizons = None if self.horizons is None else check_horizons(self.horizons)
         drive = open_drive(self.input, self.drive)
         require_unused(self.out)
-        if self.save_model:
-            require_new(self.save_model)
+        extras = [path for path in (self.video, self.bag, self.save_model) if path]
+        for path in extras:
+            require_new(path)
+        if len({path.resolve() for path in (self.out, *extras)}) <= len(extras):
+            raise InputError("--out, --video, --bag and --save-model each need a path of their own")
+        if self.video and self.video.suffix.lower() != ".mp4":
+            raise InputError(f"--video {self.video} must end in .mp4")
 
         from fdp_core.forecaster import Forecaster
         from fdp_core.offline import forecast_drive
@@ -37,13 +50,25 @@ class Predict(Forecasting):
         forecaster = Forecaster(
             drive.camera, horizons, self.model, self.device, self.adapt, camera_height=self.camera_height
         )
-        folder, count = ForecastFolder(self.out), 0
-        with tqdm(desc=drive.name, total=len(drive), unit="frame", disable=None) as progress:
+        folder, count, faults = ForecastFolder(self.out), 0, Counter[str]()
+        with ExitStack() as stack:
+            progress = stack.enter_context(tqdm(desc=drive.name, total=len(drive), unit="frame", disable=None))
+            if self.bag:
+                from fdp_core.forecast_bag import forecast_bag
+
+                add_to_bag = stack.enter_context(forecast_bag(self.bag, forecaster.horizons, forecaster.outputs))
             for frame, forecast in forecast_drive(forecaster, drive, self.odometry == "on", progress.update):
                 for horizon in forecast.depth:
                     folder.write(frame.name, horizon, forecast.known_depth(horizon), forecast.camera)
+                if self.bag:
+                    add_to_bag(frame, forecast)
                 count += 1
+                faults[forecast.fault] += 1
         print(f"Wrote {count} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")
+        for fault in filter(None, faults):
+            print(f"Depth is unknown in {faults[fault]} of them: {fault}.")
+        if self.video:
+            write_video(drive, folder, self.video, [each for each in forecaster.horizons if each][-4:] or [0.0])
         if self.save_model:
             forecaster.save_model(self.save_model)
             print(f"Wrote {self.save_model}: {forecaster.adapter.state}.")

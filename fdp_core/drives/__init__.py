@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from fdp_core.drives.base import Drive, Frame, IndexedDrive
-from fdp_core.drives.folder import FolderDrive
+from fdp_core.drives.folder import FolderDrive, holds_pictures, is_drive_folder
 from fdp_core.drives.kitti import VALIDATION_DRIVES, KittiDrive, colour_cameras
 from fdp_core.drives.options import DriveOptions, KittiOptions
 from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.drives.video import VIDEO_SUFFIXES, VideoDrive
 from fdp_core.errors import InputError
 
 __all__ = [
@@ -24,35 +25,41 @@ __all__ = [
 ]
 
 SYNTHETIC = "synthetic"
-_BAG_SUFFIXES = (".mcap", ".db3")
+_BAG_SUFFIXES = (".mcap", ".db3", ".bag")
 
 _log = logging.getLogger(__name__)
 
 
 def is_bag(path: Path) -> bool:
-    return (path / "metadata.yaml").is_file() or (path.is_file() and path.suffix in _BAG_SUFFIXES)
+    if path.is_dir():
+        return (path / "metadata.yaml").is_file() or any(path.glob("*.mcap")) or any(path.glob("*.db3"))
+    return path.suffix.lower() in _BAG_SUFFIXES
 
 
 def open_drive(path: str | Path, options: DriveOptions | None = None) -> Drive:
-    """A drive folder, a KITTI raw drive, a bag, or the built-in street for the name `synthetic`."""
+    """A drive folder, a KITTI raw drive, a bag, a video, plain pictures, or the built-in street, `synthetic`."""
     path, options = Path(path).expanduser(), options or DriveOptions()
     if not path.exists():
         if str(path) == SYNTHETIC:
             return SyntheticDrive()
         raise InputError(f"drive {path} does not exist")
+    if is_drive_folder(path):
+        return FolderDrive(path, options)
     if is_bag(path):
         from fdp_core.drives.bag import BagDrive  # slow to import
 
         return BagDrive(path, options)
-    if (path / "images").is_dir():
-        return FolderDrive(path, options.calibration_file, bool(options.rectified))
+    if path.is_file() and path.suffix.lower() in VIDEO_SUFFIXES:
+        return VideoDrive(path, options)
     if len(kitti := _kitti_drives(path)) > 1:
         raise InputError(f"{path} holds {len(kitti)} KITTI drives: name one of them, such as {kitti[0]}")
     if kitti:
         return KittiDrive(kitti[0], options.kitti_camera or colour_cameras(kitti[0])[0], options)
+    if holds_pictures(path):
+        return FolderDrive(path, options)
     raise InputError(
         f"{path} is neither a drive folder (with images/), a KITTI drive (with image_02/), "
-        "nor a bag (with metadata.yaml, or .mcap or .db3)"
+        "a bag (.mcap, .db3 or .bag), a video, nor a folder of pictures"
     )
 
 
@@ -65,11 +72,11 @@ def find_drives(
         if str(root) == SYNTHETIC:
             return [SyntheticDrive()]
         raise InputError(f"{root} does not exist")
-    if is_bag(root):
+    if is_bag(root) and not is_drive_folder(root) and not any(root.glob("*/images")):
         raise InputError(f"the bag {root} has no depth maps: `fdp prepare` makes a drive folder with them from it")
     # No deeper, or val/ would be taken along with train/.
-    if folders := [root] if (root / "images").is_dir() else sorted(images.parent for images in root.glob("*/images")):
-        return [FolderDrive(path, options.calibration_file, bool(options.rectified)) for path in folders]
+    if folders := [root] if is_drive_folder(root) else sorted(filter(is_drive_folder, root.glob("*"))):
+        return [FolderDrive(path, options) for path in folders]
     if paths := _kitti_drives(root):
         # A drive that is named by itself may be scored, whichever split it is in. None is trained on against it.
         return _kitti_split(root, paths, "all" if paths == [root] and split == "val" else split, options)

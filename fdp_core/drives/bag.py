@@ -1,21 +1,20 @@
-"""A rosbag2 recording, MCAP or sqlite3, as a drive."""
+"""A recording of ROS 1 or ROS 2 as a drive."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
 
 from fdp_core.camera import Camera
 from fdp_core.depth_files import require_size
 from fdp_core.drives.base import Drive, Frame
 from fdp_core.drives.options import DriveOptions
-from fdp_core.errors import InputError, first_line
+from fdp_core.drives.recording import Recording
+from fdp_core.errors import InputError
 from fdp_core.messages.clouds import decode_cloud
 from fdp_core.messages.images import camera_from_info, decode_image, is_rectified_topic, stamp_seconds
 from fdp_core.messages.odometry import EgoSensors
@@ -36,13 +35,11 @@ class BagDrive(Drive):
     def __init__(self, path: Path, options: DriveOptions) -> None:
         self.name = path.resolve().stem
         self._path, self._options = path, options
-        with self._open() as reader:
-            self._types = {topic: info.msgtype for topic, info in reader.topics.items() if info.msgcount}
-            image_topic = self._choose(_IMAGES, options.image_topic, "--image-topic")
-            if image_topic is None:
-                raise InputError(f"{path} holds no Image or CompressedImage messages")
-            self._image_topic = image_topic
-            self._count = reader.topics[image_topic].msgcount
+        recording = Recording(path)
+        self._types, self._read = recording.types, recording.read
+        if (image_topic := self._choose(_IMAGES, options.image_topic, "--image-topic")) is None:
+            raise InputError(f"{path} holds no Image or CompressedImage messages")
+        self._image_topic, self._count = image_topic, recording.counts[image_topic]
         motion_types = (
             (_ODOMETRY, _TWIST) if options.odom_topic or _ODOMETRY not in self._types.values() else (_ODOMETRY,)
         )
@@ -52,6 +49,9 @@ class BagDrive(Drive):
         self._info_topic = None
         if options.calibration_file:
             self.camera = Camera.from_yaml(options.calibration_file, self._rectified)
+        elif options.fov:
+            height, width = decode_image(self._first(image_topic)).shape[:2]
+            self.camera = options.stated_camera(path, width, height)
         else:
             self._info_topic = self._find_info_topic()
             self.camera = camera_from_info(self._first(self._info_topic), self._rectified)
@@ -60,7 +60,7 @@ class BagDrive(Drive):
         return self._count
 
     def __iter__(self) -> Iterator[Frame]:
-        sensors, camera = EgoSensors(self._options.camera_mount), self.camera
+        sensors, camera = EgoSensors(self._options.camera_mount, self._options.odom_frame), self.camera
         if "/tf_static" in self._types:  # latched, so a live node has it before any image
             sensors.add_transforms(self._first("/tf_static"), static=True)
         skipped: Counter[str] = Counter()
@@ -132,23 +132,6 @@ class BagDrive(Drive):
                 return message
         raise InputError(f"{self._path} lists {topic} but holds no message on it")
 
-    def _read(self, *topics: str | None) -> Iterator[tuple[str, int, Any]]:
-        with self._open() as reader:
-            connections = [connection for connection in reader.connections if connection.topic in topics]
-            for connection, recorded_ns, data in reader.messages(connections):
-                yield connection.topic, recorded_ns, reader.deserialize(data, connection.msgtype)
-
-    @contextmanager
-    def _open(self) -> Iterator[AnyReader]:
-        try:
-            # Bags from before Jazzy carry no message definitions.
-            with AnyReader([self._path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
-                yield reader
-        except InputError:
-            raise
-        except Exception as error:  # each storage and compression library raises its own
-            raise InputError(f"cannot read the bag {self._path}: {first_line(error)}") from error
-
     def _choose(self, types: tuple[str, ...], wanted: str | None, option: str) -> str | None:
         candidates = sorted(topic for topic, kind in self._types.items() if kind in types)
         if wanted:
@@ -157,6 +140,9 @@ class BagDrive(Drive):
                     f"{self._path} has no such topic {wanted} for {option}; it has: {', '.join(candidates) or 'none'}"
                 )
             return topic
+        candidates = [
+            topic for topic in candidates if topic.removesuffix("/compressed") not in set(candidates) - {topic}
+        ]
         if len(candidates) > 1:
             raise InputError(f"{self._path} has several topics for {option}; choose one of: {', '.join(candidates)}")
         return next(iter(candidates), None)
@@ -170,4 +156,4 @@ class BagDrive(Drive):
         cameras = {topic.removesuffix("/compressed") for topic, kind in self._types.items() if kind in _IMAGES}
         if len(infos) == 1 and len(cameras) == 1:
             return infos[0]
-        raise InputError(f"{self._path} has no CameraInfo for {self._image_topic}: give --calibration-file")
+        raise InputError(f"{self._path} has no CameraInfo for {self._image_topic}: give --calibration-file, or --fov")

@@ -1,5 +1,6 @@
 """The drive folder: camera.yaml, images/, times.txt, and optionally depth/ and poses.txt."""
 
+import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,36 +10,47 @@ import cv2
 import numpy as np
 
 from fdp_core.camera import Camera
-from fdp_core.depth_files import read_depth, read_rgb, require_size, write_depth
+from fdp_core.depth_files import read_depth, read_image, read_rgb, require_size, write_depth
 from fdp_core.drives.base import Frame, IndexedDrive
+from fdp_core.drives.options import DriveOptions
 from fdp_core.errors import InputError
+from fdp_core.files import natural_order
 from fdp_core.poses import interpolate, pose_from_quaternion, pose_to_quaternion
 
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp")
+_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 _SAME_INSTANT_S = 0.002
 _MAX_POSE_GAP_S = 0.5
 
 
 class FolderDrive(IndexedDrive):
-    def __init__(self, path: Path, calibration_file: Path | None = None, rectified: bool = False) -> None:
-        self.name = path.resolve().name
-        self.camera = Camera.from_yaml(calibration_file or path / "camera.yaml", rectified)
-        self._images = sorted(_files(path / "images", _IMAGE_SUFFIXES), key=_natural_order)
+    """Without images/, the folder's own pictures are the frames."""
+
+    def __init__(self, path: Path, options: DriveOptions | None = None) -> None:
+        self.name, options = path.resolve().name, options or DriveOptions()
+        images = folder if (folder := _child(path, "images")).is_dir() else path
+        self._images = sorted(_files(images, _IMAGE_SUFFIXES), key=natural_order)
         if not self._images:
-            raise InputError(f"{path / 'images'} holds no images")
+            raise InputError(f"{images} holds no images")
         name, count = Counter(image.stem for image in self._images).most_common(1)[0]
         if count > 1:
-            raise InputError(f"{path / 'images'} holds {count} images named {name}")
-        self._depths = {file.stem: file for file in _files(path / "depth", (".png",))}
-        self.stamps = None
+            raise InputError(f"{images} holds {count} images named {name}")
+        if (calibration := _child(path, "camera.yaml")).exists() and not (options.calibration_file or options.fov):
+            self.camera = Camera.from_yaml(calibration, bool(options.rectified))
+        else:
+            height, width = read_image(self._images[0], cv2.IMREAD_UNCHANGED).shape[:2]
+            self.camera = options.stated_camera(calibration.parent, width, height)
+        self._depths = {file.stem: file for file in _files(_child(path, "depth"), (".png",))}
+        self.stamps = np.arange(len(self._images)) / options.rate if options.rate else None
         self._pose_stamps = np.zeros(0)
         self._poses: list[np.ndarray] = []
-        if (times := path / "times.txt").exists():
+        if (times := _child(path, "times.txt")).exists():
+            if options.rate:
+                raise InputError(f"{times} gives the times already: leave out --rate")
             self.stamps = _read_table(times, "seconds")[:, 0]
             if len(self.stamps) != len(self._images):
                 raise InputError(f"{times} has {len(self.stamps)} times for {len(self._images)} images")
-            if (path / "poses.txt").exists():
-                self._pose_stamps, self._poses = _read_poses(path / "poses.txt", self.stamps)
+        if self.stamps is not None and (poses := _child(path, "poses.txt")).exists():
+            self._pose_stamps, self._poses = _read_poses(poses, self.stamps)
 
     def __len__(self) -> int:
         return len(self._images)
@@ -109,9 +121,21 @@ def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return [file for file in folder.glob("[!.]*") if file.suffix.lower() in suffixes]
 
 
-def _natural_order(path: Path) -> list[str | int]:
-    parts = re.split(r"(\d+)", path.stem.lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+def _child(folder: Path, name: str) -> Path:
+    """In any letter case. A name that is nearly right would otherwise pass for a missing, optional file."""
+    children = {child.name.lower(): child for child in folder.iterdir()}
+    if name not in children and name.endswith(".txt"):
+        for like in {f"{name}.txt", *difflib.get_close_matches(name, children, 1, 0.88)} & children.keys():
+            raise InputError(f"{children[like]} is not read: did you mean to name it {name}?")
+    return children.get(name, folder / name)
+
+
+def is_drive_folder(path: Path) -> bool:
+    return path.is_dir() and _child(path, "images").is_dir()
+
+
+def holds_pictures(path: Path) -> bool:
+    return path.is_dir() and bool(_files(path, _IMAGE_SUFFIXES))
 
 
 def _read_poses(path: Path, frame_stamps: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

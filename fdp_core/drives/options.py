@@ -1,8 +1,12 @@
 """What a recording may lack."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from fdp_core.camera import Camera
+from fdp_core.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +23,10 @@ class KittiOptions:
 class DriveOptions(KittiOptions):
     calibration_file: Path | None = None
     """A ROS calibration YAML, to use instead of the drive's own."""
+    fov: float | None = None
+    """For a video or plain pictures with no calibration: the horizontal field of view, in degrees."""
+    rate: float | None = None
+    """For pictures with no times.txt, or a video whose own times are wrong: frames a second."""
     rectified: bool | None = None
     """Whether the images are undistorted already. By default: if a bag's image topic has `rect` in its name."""
     camera_mount: tuple[float, float, float, float, float, float] | None = None
@@ -27,5 +35,24 @@ class DriveOptions(KittiOptions):
     """For a bag with several cameras."""
     odom_topic: str | None = None
     """For a bag with several Odometry or TwistStamped topics."""
+    odom_frame: str = "odom"
+    """For a bag with odometry in /tf alone: the fixed frame."""
     lidar_topic: str | None = None
     """For `fdp prepare`, on a bag with several PointCloud2 topics."""
+
+    def __post_init__(self) -> None:
+        if self.fov is not None and not 5 <= self.fov <= 150:
+            raise InputError(f"--fov must be 5 to 150 degrees, not {self.fov:g}")
+        if self.fov and self.calibration_file:
+            raise InputError("give --fov or --calibration-file, not both")
+        if self.rate is not None and not 0.5 <= self.rate <= 1000:
+            raise InputError(f"--rate must be 0.5 to 1000 frames a second, not {self.rate:g}")
+
+    def stated_camera(self, source: Path, width: int, height: int) -> Camera:
+        """For pictures of that size that come with no calibration."""
+        if self.calibration_file:
+            return Camera.from_yaml(self.calibration_file, bool(self.rectified))
+        if not self.fov:
+            raise InputError(f"{source} has no calibration, and metres need one: give --calibration-file, or --fov")
+        focal_px = width / 2 / math.tan(math.radians(self.fov) / 2)
+        return Camera(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)

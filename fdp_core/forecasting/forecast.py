@@ -26,6 +26,7 @@ class Forecast:
     motion: dict[float, np.ndarray] = field(default_factory=dict)  # 4x4: the future camera in the present one's frame
     motion_source: str = "none"  # odometry, speed, images, or none
     fault: str = ""  # why the frame is no ground for a forecast; the uncertainty is then infinite and the clouds empty
+    odometry_jumped: bool = False
     surfaces: Surfaces | None = field(default=None, repr=False)
     last_twist: np.ndarray = field(default_factory=lambda: np.zeros(6), repr=False)  # a second, since the frame before
 

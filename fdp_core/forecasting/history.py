@@ -49,7 +49,7 @@ class History:
         self._sightings: deque[Sighting] = deque(maxlen=200)
         self._odometry: np.ndarray | None = None
         self._odometry_velocity: np.ndarray | None = None
-        self.motion = EgoMotion()
+        self.motion, self.odometry_jumped = EgoMotion(), False
 
     @property
     def newest(self) -> Sighting:
@@ -70,6 +70,7 @@ class History:
             previous, focal_px = self.newest, self._camera.focal
             elapsed_s = stamp - previous.stamp
             measured = self._odometry_step(odometry, elapsed_s)
+            self.odometry_jumped = measured is None and odometry is not None and self._odometry is not None
             step = self._expected_step(elapsed_s, speed_mps) if measured is None else measured
             step_m = float(np.linalg.norm(step[:3, 3]))
             # Waiting gives a standing vehicle no baseline, and only lets traffic get away.

@@ -42,7 +42,9 @@ class ForecastStage:
         for horizon in drawn:
             depth[horizon], uncertainty[horizon] = self._full_size(*halves[horizon])
         source, twist = history.newest.source, history.motion.last_twist
-        return Forecast(stamp, self._camera, depth, uncertainty, motion, source, "", surfaces, twist), evidence
+        return Forecast(
+            stamp, self._camera, depth, uncertainty, motion, source, "", history.odometry_jumped, surfaces, twist
+        ), evidence
 
     def _full_size(self, depth_m: np.ndarray, relative_doubt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # Inverse depth is linear across a plane, and at an edge it leans towards the nearer side.

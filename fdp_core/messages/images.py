@@ -19,10 +19,14 @@ _ALIASES = {
     "8UC3": "bgr8",
     "8UC4": "bgra8",
     "16UC1": "mono16",
+    "16UC3": "bgr16",
+    "16UC4": "bgra16",
     "uyvy": "yuv422",
     "yuyv": "yuv422_yuy2",
 }
 _PACKED_YUV = {"yuv422": cv2.COLOR_YUV2RGB_UYVY, "yuv422_yuy2": cv2.COLOR_YUV2RGB_YUY2}
+_PLANAR_YUV = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21, "nv24": None}
+_BAYER = r"bayer_(?:rggb|bggr|gbrg|grbg)"
 _CHANNELS = {"mono": 1, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
 
 
@@ -38,12 +42,19 @@ def is_rectified_topic(topic: str) -> bool:
 def decode_image(message: Any) -> np.ndarray:
     """An Image or a CompressedImage to (H, W, 3) uint8 RGB."""
     data = np.frombuffer(message.data, np.uint8)
-    return _decode_raw(message, data) if hasattr(message, "encoding") else _decompress(data)[0]
+    if hasattr(message, "encoding"):
+        return _decode_raw(message, data)
+    rgb = _decompress(data)[0]
+    if pattern := re.match(_BAYER, message.format):  # image_transport compresses the mosaic as a grey picture
+        height, width = rgb.shape[:2]
+        mosaic = SimpleNamespace(encoding=f"{pattern[0]}8", width=width, height=height, step=width, is_bigendian=0)
+        return _decode_raw(mosaic, rgb[..., 0].flatten())
+    return rgb
 
 
 def decode_for(message: Any, camera: Camera, least_width: int) -> tuple[np.ndarray, Camera]:
     """The same and its camera, but a JPEG is decoded at a half to an eighth of its size while it stays that wide."""
-    if hasattr(message, "encoding"):
+    if hasattr(message, "encoding") or message.format.startswith("bayer"):
         return decode_image(message), camera
     factors = [each for each in (2, 4, 8) if not (camera.width % each or camera.height % each)]
     factor = max([1, *(each for each in factors if camera.width // each >= least_width)])
@@ -53,27 +64,30 @@ def decode_for(message: Any, camera: Camera, least_width: int) -> tuple[np.ndarr
 
 def camera_from_info(info: Any, rectified: bool) -> Camera:
     """The camera of the images as they are published, after any region of interest and binning."""
-    k, p = np.array(info.k, float).reshape(3, 3), np.array(info.p, float).reshape(3, 4)
+    k, p, d, r = (np.array(getattr(info, name), float) for name in ("kpdr" if hasattr(info, "k") else "KPDR"))  # ROS 1
+    k, p = k.reshape(3, 3), p.reshape(3, 4)
     roi, binning = info.roi, np.maximum([[info.binning_x], [info.binning_y]], 1)
     for matrix in (k, p):
         matrix[:2, 2] += (0.5 - roi.x_offset, 0.5 - roi.y_offset)
         matrix[:2] /= binning
         matrix[:2, 2] -= 0.5
     width, height = (roi.width or info.width) // binning[0, 0], (roi.height or info.height) // binning[1, 0]
-    return Camera.from_calibration(
-        width, height, k.ravel(), p.ravel(), info.distortion_model, info.d, info.r, rectified
-    )
+    return Camera.from_calibration(width, height, k.ravel(), p.ravel(), info.distortion_model, d, r, rectified)
 
 
 def _decode_raw(message: Any, data: np.ndarray) -> np.ndarray:
-    encoding, width, height = _ALIASES.get(message.encoding, message.encoding), message.width, message.height
+    name, width, height = message.encoding.lower(), message.width, message.height
+    encoding = _ALIASES.get(name) or _ALIASES.get(name.upper(), name)
     _check_size(width, height)
-    if match := re.fullmatch(r"(mono|rgba?|bgra?|bayer_(?:rggb|bggr|gbrg|grbg))(8|16)", encoding):
+    if encoding in _PLANAR_YUV:
+        return _decode_planar(encoding, width, height, message.step, data)
+    if match := re.fullmatch(rf"(mono|rgba?|bgra?|{_BAYER})(8|16)", encoding):
         row_bytes = width * _CHANNELS.get(match[1], 1) * int(match[2]) // 8
     elif encoding in _PACKED_YUV:
         row_bytes = width * 2
     else:
-        raise InputError(f"unsupported image encoding {message.encoding!r}")
+        why = ": it says neither what its channels are nor what is white" if re.match(r"\d+[usf]c", name) else ""
+        raise InputError(f"unsupported image encoding {message.encoding!r}{why}")
     if message.step < row_bytes:
         raise InputError(f"image step {message.step} is too short for {width} pixels of {encoding}")
     if data.size < message.step * height:
@@ -94,6 +108,25 @@ def _decode_raw(message: Any, data: np.ndarray) -> np.ndarray:
         return image_to_cvimage(packed, "rgb8")  # type: ignore[arg-type]
     except cv2.error:
         raise InputError(f"a {width}x{height} image cannot be {encoding}") from None
+
+
+def _decode_planar(encoding: str, width: int, height: int, step: int, data: np.ndarray) -> np.ndarray:
+    """Rows of brightness, then rows of colour pairs: half as many for NV12 and NV21, and twice as long for NV24."""
+    code = _PLANAR_YUV[encoding]
+    rows = 3 * height if code is None else 3 * height // 2
+    if data.size == rows * width:  # with no padding, drivers differ on what the step counts
+        step = width
+    if step < width or data.size < rows * step:
+        raise InputError(f"{data.size} bytes with a step of {step} are too short for {width}x{height} of {encoding}")
+    planes = data[: rows * step].reshape(rows, step)
+    if code is None:
+        colour = planes[height:].reshape(height, step, 2)[:, :width]
+        # OpenCV has the matrix for video levels only on packed pixels, so each is doubled.
+        packed = np.stack([planes[:height, :width], colour[..., 0], planes[:height, :width], colour[..., 1]], 2)
+        return np.ascontiguousarray(cv2.cvtColor(packed.reshape(height, -1, 2), cv2.COLOR_YUV2RGB_YUY2)[:, ::2])
+    if width % 2 or height % 2:
+        raise InputError(f"a {width}x{height} image cannot be {encoding}")
+    return cv2.cvtColor(np.ascontiguousarray(planes[:, :width]), code)
 
 
 def _decompress(data: np.ndarray, size: tuple[int, int] = (0, 0), factor: int = 1) -> tuple[np.ndarray, bool]:

@@ -14,7 +14,7 @@ from fdp_core.forecast_folder import ForecastFolder
 from fdp_core.horizons import DEFAULT_HORIZONS, horizon_name
 from fdp_core.messages.images import camera_from_info
 from fdp_ros.child import ChildNode
-from fdp_ros.messages import depth_from_message, time_message
+from fdp_ros.messages import BUILD, depth_from_message
 from fdp_ros.replay import Player
 
 
@@ -52,7 +52,7 @@ class _Listener:
         node.create_subscription(CameraInfo, "future_depth/in_0ms/camera_info", self._on_info, 20)
 
     def on_frame(self, frame: Frame) -> None:
-        stamp = time_message(frame.stamp or 0.0)
+        stamp = BUILD.time(frame.stamp or 0.0)
         exchange = Exchange(frame.index, frame.name, time.monotonic())
         self.session.exchanges.append(exchange)
         self._by_stamp[stamp.sec, stamp.nanosec] = exchange

@@ -16,7 +16,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from fdp_core import Camera
 from fdp_core.weights import load_model, save_model
-from fdp_ros.messages import camera_info_message, image_message, time_message
+from fdp_ros.messages import BUILD
 from tests.tiny import tiny_model
 
 DEPTH = "future_depth/in_300ms/depth"
@@ -33,11 +33,11 @@ class Driver:
         self._stamps = itertools.count(10, 0.1)
 
     def header(self):
-        return Header(stamp=time_message(next(self._stamps)), frame_id="optical")
+        return Header(stamp=BUILD.time(next(self._stamps)), frame_id="optical")
 
     def send(self, spoil=lambda image, info: None):
         header, self.rgb = self.header(), self.rgb ^ self.flicker
-        image, info = image_message(header, self.rgb), camera_info_message(header, self.camera)
+        image, info = BUILD.image(header, self.rgb), BUILD.camera_info(header, self.camera)
         spoil(image, info)
         self.infos.publish(info)
         self.images.publish(image)
@@ -66,7 +66,7 @@ def test_bad_messages_are_named_and_outlived(bench, street):
     for spoil, cause in [
         (lambda image, _: setattr(image, "encoding", "hsv"), "unsupported image encoding 'hsv'"),
         (lambda image, _: setattr(image, "step", 3), "step 3 is too short"),
-        (lambda image, _: setattr(image.header, "stamp", time_message(0)), "stamps are zero"),
+        (lambda image, _: setattr(image.header, "stamp", BUILD.time(0)), "stamps are zero"),
     ]:
         bench.until(lambda: cause in bench.status()["message"], lambda: driver.send(spoil))  # noqa: B023
     assert int(bench.status()["frames_late"]) > 0

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from std_msgs.msg import Header
 
-from fdp_ros.messages import cloud_message, image_message
+from fdp_ros.messages import BUILD
 from fdp_ros.parameters import NodeParameters
 from tests.conftest import ROOT
 
@@ -102,11 +102,11 @@ def test_launch_files_load(installed, name, argument):
 def test_sensor_msgs_py_reads_our_cloud():
     point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2")
     points = np.array([[0, 0, 10], [1, -2, 70]], np.float32)
-    assert point_cloud2.read_points_numpy(cloud_message(Header(), points)).tolist() == points.tolist()
+    assert point_cloud2.read_points_numpy(BUILD.cloud(Header(), points)).tolist() == points.tolist()
 
 
 @pytest.mark.skipif(int(np.__version__[0]) > 1, reason="cv_bridge crashes under NumPy 2")
 def test_cv_bridge_reads_our_depth():
     bridge = pytest.importorskip("cv_bridge").CvBridge()
     depth_m = np.array([[70, np.inf], [np.nan, 0.5]], np.float32)
-    np.testing.assert_array_equal(bridge.imgmsg_to_cv2(image_message(Header(), depth_m)), depth_m)
+    np.testing.assert_array_equal(bridge.imgmsg_to_cv2(BUILD.image(Header(), depth_m)), depth_m)
