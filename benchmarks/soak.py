@@ -58,9 +58,7 @@ def main(count: int) -> None:
         rows.append((resident_mb, np.median(times_ms), np.mean(errors)))
         print(f"{block[-1] + 1:6} {rows[-1][0]:12.0f} {rows[-1][1]:10.1f} {rows[-1][2]:16.3f}", flush=True)
     growth = np.median(rows[-3:], 0) / np.median(rows[:3], 0)
-    print(
-        f"End over start: memory {growth[0]:.2f}, time {growth[1]:.2f}, error {growth[2]:.2f}; {forecaster.adapter.state}"
-    )
+    print(f"End over start: memory {growth[0]:.2f}, time {growth[1]:.2f}, error {growth[2]:.2f}")
     sys.exit(int((growth > (1.05, 1.25, 1.05)).any()))
 
 

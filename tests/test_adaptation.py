@@ -98,7 +98,7 @@ def test_the_cameras_height_gives_the_scale_without_odometry(misscaled, street):
 
 
 def test_the_horizon_of_a_pitched_camera_is_found(model):
-    drive = SyntheticDrive(dataclasses.replace(street_scene(2), camera_pitch=0.1), SMALL_CAMERA, frames=6)
+    drive = SyntheticDrive(dataclasses.replace(street_scene(2), camera_pitch=0.1), SMALL_CAMERA, frames=16)
     play(forecaster := Forecaster(drive.camera, (0,), model, adapt="scale"), drive)
     assert forecaster.adapter.horizon == pytest.approx(-np.tan(0.1), abs=0.01)
 

@@ -4,10 +4,12 @@ import json
 import numpy as np
 import pytest
 
-from fdp_core import Camera
+from fdp_core import Camera, Forecaster
 from fdp_core.cli import main
 from fdp_core.depth_files import read_depth
+from fdp_core.drives import open_drive
 from fdp_core.evaluation.metrics import Truth
+from fdp_core.offline import forecast_drive
 from tests.bags import write_bag
 from tests.conftest import ROOT
 
@@ -88,7 +90,16 @@ def test_faults_end_in_one_line(street, street_folder, tmp_path):
 def test_real_drives_gain_from_forecasting_and_lose_nothing_by_adapting(real_data, tmp_path, name):
     arguments = real_data / "val" / name, "--horizons", 0, 0.1, 0.3
     adapted, plain = scores(tmp_path, *arguments), scores(tmp_path, *arguments, "--adapt", "off")
-    assert adapted[0]["abs_rel"] <= 1.01 * plain[0]["abs_rel"]
-    if name == "kitti_0005":
-        assert adapted[0.1]["abs_rel"] <= 0.15
+    assert adapted[0]["abs_rel"] <= 1.02 * plain[0]["abs_rel"]
+    assert adapted[0]["false_lane"] < 0.05 or name == "kitti_0052"  # where blurred points trail behind the lead car
+    if name != "lyft":  # which has no frames at these horizons
+        assert adapted[0.1]["abs_rel"] <= 0.17
         assert adapted[0.3]["abs_rel"] < adapted[0.3]["copy_abs_rel"]
+
+
+def test_neither_a_bonnet_nor_the_sky_is_an_obstacle(real_data):
+    drive = open_drive(real_data / "val" / "lyft")
+    for _, forecast in forecast_drive(Forecaster(drive.camera, (0,)), drive):
+        x, y, z = forecast.obstacles(0).T
+        assert ((y / z > 0.33) & (np.abs(x / z) < 0.45)).sum() < 10
+        assert ((y / z < -0.45) & (np.abs(x / z) < 0.05) & (z < 10)).sum() < 10

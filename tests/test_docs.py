@@ -1,18 +1,58 @@
 import re
+import shlex
+from pathlib import Path
 
 import pytest
+import yaml
 
+from fdp_core import cli
+from fdp_core.horizons import DEFAULT_HORIZONS
+from fdp_core.messages.topics import topic_types
+from fdp_core.networks.default import DefaultSettings
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_python_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "offline.md").read_text(), re.DOTALL)
-    names = {}
+def snippets(language):
+    return [text for page in PAGES for text in re.findall(f"```{language}\n(.*?)```", page.read_text(), re.DOTALL)]
+
+
+COMMANDS = [
+    shlex.split(line, comments=True)[1:]
+    for snippet in snippets("bash")
+    for line in snippet.replace("\\\n", " ").splitlines()
+    if line.startswith("fdp ")
+]
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,), names = snippets("python"), {}
     exec(example, names)
     assert names["depth_m"].ndim == 2
     assert len(names["obstacles"]) > 0
+
+
+@pytest.mark.parametrize("arguments", COMMANDS, ids=lambda arguments: " ".join(arguments[:2]))
+def test_commands_run_or_at_least_parse_if_they_need_data(arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if "synthetic" in arguments:
+        cli.main(arguments)
+        assert all(Path(arguments[arguments.index(option) + 1]).exists() for option in ("--out", "--video", "--bag"))
+    else:
+        parsed = []
+        monkeypatch.setattr(cli._COMMANDS[arguments[0]], "run", lambda command: parsed.append(command))
+        cli.main(arguments)
+        assert len(parsed) == 1
+        assert all((ROOT / name).exists() for name in arguments if name.startswith("params/") and "{" not in name)
+
+
+def test_the_nav2_example_listens_to_topics_that_the_node_has():
+    (example,) = [yaml.safe_load(text) for text in snippets("yaml") if "collision_monitor" in text]
+    parameters = example["collision_monitor"]["ros__parameters"]
+    topics = {parameters[name]["topic"].replace("/future_depth", "~") for name in parameters["observation_sources"]}
+    assert topics <= topic_types(DEFAULT_HORIZONS, DefaultSettings.outputs).keys()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

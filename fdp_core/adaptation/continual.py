@@ -49,7 +49,6 @@ class ContinualAdapter(ScaleAdapter):
     def _learn(
         self, stamp: float, features: list[Tensor], geometry: Tensor, parallax: Parallax, evidence: Evidence
     ) -> None:
-        super()._learn(stamp, features, geometry, parallax, evidence)
         if stamp < self._next_frame_s - JITTER_S:
             return
         features, geometry = [level.clone() for level in features], geometry.to(self._live.device)

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 from torch import Tensor
 
-from fdp_core.adaptation.adapter import Adapter, Adapting
+from fdp_core.adaptation.adapter import JITTER_S, Adapter, Adapting
 from fdp_core.forecasting.fusion import weigh
 from fdp_core.forecasting.present import Evidence
 from fdp_core.networks import Network
@@ -16,9 +16,9 @@ from fdp_core.weights import Model
 
 MIN_CORNERS = 40
 _MIN_BASELINE_M = 0.4
-_KEPT_FRAMES, _LEAST_FRAMES = 300, 3
+_KEPT_FRAMES, _LEAST_FRAMES = 300, 7
 _MAX_LOG_SCALE = 2.0
-_SCALE_SLACK, _HORIZON_SLACK = 0.05, 0.015  # odometry and suspension are off by this much
+_SCALE_SLACK, _HORIZON_SLACK = 0.06, 0.025  # odometry and suspension are off by this much
 
 
 class ScaleAdapter(Adapter):
@@ -40,13 +40,18 @@ class ScaleAdapter(Adapter):
         self._log_scales: deque[float] = deque(maxlen=_KEPT_FRAMES)
         self._horizons: deque[float] = deque(maxlen=_KEPT_FRAMES)
         self.log_scale, self.horizon = 0.0, self._own_horizon
+        self._estimated_s = -math.inf
         super().reset()
 
     def observe(self, stamp: float, features: list[Tensor], geometry: Tensor, evidence: Evidence) -> None:
         if not self._enabled:
             return
         comparison = evidence.comparison
-        if comparison is not None and comparison.baseline_m >= _MIN_BASELINE_M:
+        moved = comparison is not None and comparison.baseline_m >= _MIN_BASELINE_M
+        # Pairs of frames that overlap say the same thing twice.
+        fresh = comparison is not None and abs(stamp - self._estimated_s) > comparison.elapsed_s - JITTER_S
+        if comparison is not None and moved and fresh:
+            self._estimated_s = stamp
             self._follow_horizon(comparison.earlier_from_now[:3, 3])
         if comparison is None or evidence.parallax is None or not comparison.is_metric:
             self._activity = "waiting for odometry"
@@ -55,17 +60,22 @@ class ScaleAdapter(Adapter):
                 self._activity = "scaling by the camera's height"
                 seen_height_m = max(plane[0], 0.01) / math.hypot(1, *plane[1:])
                 self._add(self.log_scale + math.log(self._camera_height_m / seen_height_m))
-        elif comparison.baseline_m < _MIN_BASELINE_M:
+        elif not moved:
             self._activity = "waiting for the vehicle to move"
         elif len((parallax := evidence.parallax.precise()).depth_m) < MIN_CORNERS:
             self._activity = "waiting for something to track"
         else:
             self._activity = "learning"
+            if fresh:
+                self._follow_scale(parallax, evidence)
             self._learn(stamp, features, geometry, parallax, evidence)
 
     def _learn(
         self, stamp: float, features: list[Tensor], geometry: Tensor, parallax: Parallax, evidence: Evidence
     ) -> None:
+        """For a subclass that takes gradients."""
+
+    def _follow_scale(self, parallax: Parallax, evidence: Evidence) -> None:
         """A wrong scale shows on the road and off it alike. An error that shows on one alone is not the scale's."""
         on_road = parallax.at(evidence.road)
         kinds = [kind for kind in (on_road, ~on_road) if kind.sum() >= MIN_CORNERS / 4]

@@ -55,8 +55,11 @@ class Forecast:
         within_reach = depth_m < float(np.linalg.norm(travel)) + _REACH_MARGIN_M
         kept = ((surfaces.relative_doubt < _MAX_RELATIVE_DOUBT) | within_reach) & (depth_m <= surfaces.max_depth_m)
         kept &= not self.fault
-        if not with_road:
-            kept &= ~surfaces.road
-        moved = surfaces.points[:, kept] + travel.astype(np.float32)[:, None] * surfaces.pace[kept]
-        moved[::2] += horizon_s * surfaces.velocity_mps[:, kept]
-        return np.ascontiguousarray(moved.T)
+        chosen = np.flatnonzero(kept if with_road else kept & ~surfaces.road)
+        points, pace, velocity_mps = (
+            part.reshape(-1, depth_m.size).take(chosen, 1)
+            for part in (surfaces.points, surfaces.pace, surfaces.velocity_mps)
+        )
+        points += travel.astype(np.float32)[:, None] * pace
+        points[::2] += horizon_s * velocity_mps
+        return np.ascontiguousarray(points.T)

@@ -56,7 +56,7 @@ class FutureDrawer:
             error = motion[:, :1, None, None] * _ERROR_PER_S + (1 - seen) * _ERROR_IF_HIDDEN
         else:
             present, bearing = present_m.log().expand_as(seen), self._rays[:, :1].expand_as(seen)
-            log_depth, error = self._refine(Drawn(depth_m.log(), present, seen, bearing, motion[:, :3]))
+            log_depth, error = self._refine(Drawn(depth_m.log(), present, seen, doubt, bearing, motion[:, :3]))
             # Nothing that was learned may move what was seen in the vehicle's path.
             depth_m = torch.where(self._in_path(depth_m) & (seen > 0), depth_m, log_depth.exp())
         doubt = doubt.square() + (_ERROR_TO_DOUBT * error).square() + (motion[:, 3:, None, None] / depth_m).square()

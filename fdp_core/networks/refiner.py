@@ -16,12 +16,13 @@ class Drawn(NamedTuple):
     log_depth: Tensor
     present: Tensor  # log depth
     seen: Tensor  # 1 where a point landed, and 0 where the depth was filled in
+    doubt: Tensor  # relative, of what landed
     bearing: Tensor  # X / Z
     motion: Tensor  # (T, 3): seconds, metres driven, and radians turned
 
     def mirrored(self) -> "Drawn":
-        log_depth, present, seen, bearing = (image.flip(3) for image in self[:4])
-        return Drawn(log_depth, present, seen, -bearing, self.motion * self.motion.new_tensor([1, 1, -1]))
+        log_depth, present, seen, doubt, bearing = (image.flip(3) for image in self[:5])
+        return Drawn(log_depth, present, seen, doubt, -bearing, self.motion * self.motion.new_tensor([1, 1, -1]))
 
 
 class Refiner(nn.Module):
@@ -38,11 +39,22 @@ class Refiner(nn.Module):
         """Log depth, and the mean absolute error that the horizon adds to it."""
         warped, present = drawn.log_depth.clamp(max=FAR_LOG_M), drawn.present.clamp(max=FAR_LOG_M)
         to_present = present - warped
-        fine = [torch.exp(-warped), warped, to_present, to_present.abs(), drawn.seen, drawn.bearing]
-        inverse, mean, difference, distance, seen, bearing = functional.avg_pool2d(torch.cat(fine, 1), 4).split(1, 1)
+        fine = [torch.exp(-warped), warped, to_present, to_present.abs(), drawn.seen, drawn.doubt, drawn.bearing]
+        inverse, mean, difference, distance, seen, doubt, bearing = functional.avg_pool2d(torch.cat(fine, 1), 4).split(
+            1, 1
+        )
         # Blurred in inverse depth, an edge that may be anywhere leans towards its nearer side.
         blurred, aside = -inverse.log(), torch.tanh(bearing.abs() / (6 * inverse))
-        cues = [mean - 2.5, 8 * (mean - blurred), 2 * difference, 2 * distance, seen, 2 * bearing, aside, 4 * inverse]
+        cues = [
+            mean - 2.5,
+            8 * (mean - blurred),
+            2 * difference,
+            2 * distance,
+            seen,
+            2 * bearing,
+            aside,
+            2 * doubt.tanh(),
+        ]
         seconds, metres, turn = drawn.motion.T
         motion = torch.stack([seconds, torch.tanh(metres / 12), torch.tanh(4 * turn), torch.tanh(8 * turn).abs()], 1)
 

@@ -27,6 +27,7 @@ from fdp_core.training.recipe import DefaultRecipe
 _RUN_FRAMES = 150
 _SETTLING_FRAMES = 3
 _SKY_WEIGHT = 0.1
+_UNSEEN_ERROR = 2.5  # over the error that the network expects
 
 
 class _Example(NamedTuple):
@@ -98,8 +99,15 @@ class RefinerTraining(Stage):
                 horizons.append(float(run.stamps[target]) - stamp)
                 targets.append(target)
             rgb = resample(frame.rgb)
-            outputs, grey = live(rgb, geometry)[1:], cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-            surfaces = stage.step(stamp, grey, *outputs, frame.pose, frame.speed, horizons, horizons)[0].surfaces
+            (_, log_depth, log_error), grey = live(rgb, geometry), cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+            # The network knows these frames too well. On an unseen drive it is wrong in patches, where it has doubts.
+            patches = cv2.resize(
+                rng.standard_normal((5, 12), np.float32), log_depth.shape[::-1], interpolation=cv2.INTER_CUBIC
+            )
+            log_depth = log_depth + _UNSEEN_ERROR * np.exp(log_error.clip(max=-1.2)) * patches
+            surfaces = stage.step(stamp, grey, log_depth, log_error, frame.pose, frame.speed, horizons, horizons)[
+                0
+            ].surfaces
             assert surfaces is not None
             seen.append(torch.from_numpy(surfaces.points[None, 2:]).log().clamp(max=FAR_LOG_M + 0.01).half())
         return (_Example(drawn, seen[target]) for drawn, target in zip(recorded, targets, strict=True))

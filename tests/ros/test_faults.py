@@ -46,9 +46,8 @@ class Vehicle:
 
     def recovers(self):
         self.clouds.clear()
-        status = self.bench.status
-        self.bench.until(lambda: self.clouds and status()["message"] == "forecasting", self.send)
-        assert status()["odometry"] == "odometry"
+        well = {"message": "forecasting", "odometry": "odometry"}.items()
+        self.bench.until(lambda: self.clouds and well <= self.bench.status().items(), self.send)
         assert not np.isnan(depth_from_message(self.depths[-1])).any()
 
 
