@@ -28,6 +28,7 @@ def python_and_node() -> None:
         for horizons in (ONE, EIGHT):
             median = np.median(step_ms(Forecaster(frames[0].camera, horizons, realtime=True), frames))
             print(f"step     {size}, {len(horizons)} horizons: {median:.1f} ms", flush=True)
+    for size in SIZES:  # last, since timing a node changes this process's threads
         cases = [(ONE, "depth", False), (ONE, "depth", True)]
         if size == SIZES[0]:
             cases += [(EIGHT, topic, False) for topic in ("depth", "uncertainty", "points", "obstacles")]

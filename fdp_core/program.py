@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import platform
 import sys
 from collections.abc import Iterator
@@ -23,6 +24,22 @@ def program(name: str) -> Iterator[None]:
         sys.exit(f"{name}: error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def leave_cores_free() -> None:
+    """Keeps this process's small operations on half the cores, and on four at most.
+
+    Threads that share one operation wait for each other, so a driver or adaptation taking one core stalls them all.
+    """
+    import cv2
+    import threadpoolctl
+    import torch
+
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    threads = max(1, min(cores // 2, 4, torch.get_num_threads()))
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(threads)
+    threadpoolctl.threadpool_limits(1, "blas")
 
 
 def _keep_freed_memory() -> None:

@@ -17,7 +17,7 @@ from std_msgs.msg import Header
 from fdp_core.benchmark.scenes import street_frames
 from fdp_core.horizons import horizon_name
 from fdp_core.messages.images import stamp_seconds
-from fdp_core.program import program
+from fdp_core.program import leave_cores_free, program
 from fdp_ros.child import ChildNode
 from fdp_ros.local_dds import keep_dds_local
 from fdp_ros.messages import BUILD, byte_array
@@ -37,6 +37,7 @@ def time_node(
 ) -> dict[str, float]:
     scenes = street_frames(*size, _DISTINCT_FRAMES, rate_hz)
     messages = [_message(frame.rgb, compressed) for frame in scenes]
+    leave_cores_free()
     sent: dict[int, float] = {}
     received: Counter[int] = Counter()
     ages_ms: dict[int, float] = {}

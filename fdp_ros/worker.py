@@ -10,6 +10,7 @@ from fdp_core.errors import InputError, StaleFrameError, first_line
 from fdp_core.forecaster import Forecaster
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.messages.images import decode_for, stamp_seconds
+from fdp_core.program import leave_cores_free
 from fdp_ros.inputs import Inputs, Observation
 from fdp_ros.outputs import Outputs
 from fdp_ros.status import Status
@@ -34,6 +35,8 @@ class Worker(threading.Thread):
         self._had_odometry, self._frames_without_motion = False, 0
 
     def run(self) -> None:
+        if "motion" in self._forecaster.outputs:  # the paper's networks need every core that they can get
+            leave_cores_free()
         while (observation := self._inputs.wait()) is not None:
             try:
                 self._forecast(observation)

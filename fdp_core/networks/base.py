@@ -50,7 +50,7 @@ class Network(nn.Module):
         """(B, H, W, 3) uint8 to (B, 3, H, W) float, channels-last."""
         # A row at a time: broadcasting over three channels is not vectorised.
         mean, std = (part.view(3).repeat(rgb.shape[2]) for part in (self.mean, self.std))
-        return ((rgb.flatten(2) - mean) / std).view(rgb.shape).permute(0, 3, 1, 2)
+        return rgb.flatten(2).to(mean.dtype, copy=True).sub_(mean).div_(std).view(rgb.shape).permute(0, 3, 1, 2)
 
 
 def build_encoder(name: str, pretrained: bool, **options: Any) -> Any:

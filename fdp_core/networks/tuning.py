@@ -30,10 +30,12 @@ class _PackedConv2d(nn.Conv2d):
     """oneDNN wants weights in a layout of its own, and a plain convolution converts them again for every frame."""
 
     activation = "none"
-    packed: tuple | None = None
+    packed: tuple = ()
+    packed_for: tuple = ()  # the best layout depends on the image's size and the number of threads
 
     def forward(self, image: Tensor) -> Tensor:
-        if self.packed is None:
+        if self.packed_for != (case := (image.shape, torch.get_num_threads())):
+            self.packed_for = case
             shape = self.padding, self.stride, self.dilation, self.groups
             weight = torch.ops.mkldnn._reorder_convolution_weight(self.weight, *shape, image.shape)
             self.packed = weight, self.bias, *shape, self.activation, [], ""
@@ -49,7 +51,7 @@ def pack_convolutions(network: nn.Module) -> None:
         if type(layer) is nn.Conv2d and layer.padding_mode == "zeros" and not isinstance(layer.padding, str):
             layer.__class__ = _PackedConv2d
         if isinstance(layer, _PackedConv2d):
-            layer.packed = None
+            layer.packed_for = ()
     for block in [block for block in network.modules() if type(block) in _IN_ORDER]:
         for (_, conv), (name, following) in pairwise(list(block.named_children())):
             if isinstance(conv, _PackedConv2d) and type(following) is nn.ReLU:

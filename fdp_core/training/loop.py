@@ -2,7 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,11 +62,16 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=half)
 
 
-def load_batches(stage: Stage, steps: range) -> Iterable[Any]:
-    """Other processes make batches ahead of their steps."""
-    on_gpu = stage.network.mean.is_cuda
-    workers = min(_MAX_LOADERS, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))) if on_gpu else 0
-    return torch.utils.data.DataLoader(stage.batches, None, sampler=steps, num_workers=workers, pin_memory=on_gpu)
+def load_batches(stage: Stage, steps: range) -> Iterator[Any]:
+    """Batches are made ahead of their steps: by processes for a GPU, and by one thread where the cores also train."""
+    if stage.network.mean.is_cuda:
+        workers = min(_MAX_LOADERS, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        yield from torch.utils.data.DataLoader(stage.batches, None, sampler=steps, num_workers=workers, pin_memory=True)
+        return
+    with ThreadPoolExecutor(1, "fdp-loader") as thread:
+        for batch, _ in pairwise(chain((thread.submit(stage.batches.__getitem__, step) for step in steps), [None])):
+            assert batch is not None
+            yield batch.result()
 
 
 def run_stage(
