@@ -1,4 +1,4 @@
-"""Times each interface on small and large inputs. Run it on an idle machine; it takes about eight minutes."""
+"""Times each interface on small and large inputs. Run it on an idle machine; it takes about ten minutes."""
 
 import os
 import subprocess
@@ -60,7 +60,7 @@ def commands(counts: tuple[int, ...]) -> None:
         write_folder(SyntheticDrive(frames=50), short := Path(name) / "short")
         for count in counts:
             drive = long_drive(short, Path(name) / str(count), count)
-            for arguments in (["predict", drive, "--out", drive / "out"], ["eval", drive]):
+            for arguments in [["predict", drive, "--out", drive / "out"]] + [["eval", drive]] * (count <= 1000):
                 start = time.perf_counter()
                 child = subprocess.Popen([sys.executable, "-m", "fdp_core.cli", *arguments], stdout=subprocess.DEVNULL)
                 _, status, usage = os.wait4(child.pid, 0)
@@ -71,5 +71,7 @@ def commands(counts: tuple[int, ...]) -> None:
 if __name__ == "__main__":
     with program("benchmark"):
         keep_dds_local()
-        commands(tuple(map(int, sys.argv[1:])) or (100, 10_000))  # first: a child's peak memory starts at its parent's
+        commands(
+            tuple(map(int, sys.argv[1:])) or (100, 1000, 10_000)
+        )  # first: a child's peak memory starts at its parent's
         python_and_node()

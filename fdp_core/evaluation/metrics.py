@@ -50,7 +50,7 @@ class Truth:
     def errors(self, depth_m: np.ndarray | None) -> dict[str, float]:
         """The seven metrics. An unknown pixel, or a missing image, counts as 0 m: a relative error of 1."""
         truth = self.depth_m.astype(np.float64)
-        forecast = 0 * truth if depth_m is None else np.nan_to_num(np.minimum(self.sample(depth_m), MAX_DEPTH_M))
+        forecast = self._scored(depth_m)
         miss, log_miss = np.abs(forecast - truth), np.abs(np.log(np.maximum(forecast, 1e-3) / truth))
         errors = (miss / truth).mean(), (miss**2 / truth).mean(), (miss**2).mean() ** 0.5, (log_miss**2).mean() ** 0.5
         ratio = np.maximum(forecast / truth, truth / np.maximum(forecast, 1e-3))
@@ -58,7 +58,12 @@ class Truth:
         return dict(zip(METRICS, map(float, (*errors, *within)), strict=True))
 
     def abs_rel(self, depth_m: np.ndarray | None) -> float:
-        return self.errors(depth_m)["abs_rel"]
+        return float(np.abs(self._scored(depth_m) / self.depth_m - 1).mean())
+
+    def _scored(self, depth_m: np.ndarray | None) -> np.ndarray:
+        if depth_m is None:
+            return np.zeros(len(self.depth_m))
+        return np.nan_to_num(np.minimum(self.sample(depth_m), MAX_DEPTH_M))
 
     def coverage(self, depth_m: np.ndarray, uncertainty_m: np.ndarray) -> float:
         """The share of measurements inside the interval. A pixel forecast as beyond range covers none."""

@@ -29,9 +29,10 @@ def obstacle_scores(measured: np.ndarray, cloud: np.ndarray, camera: Camera) -> 
         return points[(above_m > lowest_m) & (above_m < _HIGHEST_M)][:, ::2]
 
     returns, points = from_above(measured, _LOWEST_M), from_above(cloud, -np.inf)
-    cells, counts = np.unique(np.floor(returns[returns[:, 1] < _RANGE_M] / _CELL_M), axis=0, return_counts=True)
+    cells = np.floor(returns[returns[:, 1] < _RANGE_M] / _CELL_M)
+    _, firsts, counts = np.unique(cells @ (_RANGE_M / _CELL_M + 1, 1), return_index=True, return_counts=True)
     scores = {}
-    if len(occupied := (cells[counts >= _LEAST_RETURNS] + 0.5) * _CELL_M):
+    if len(occupied := (cells[firsts[counts >= _LEAST_RETURNS]] + 0.5) * _CELL_M):
         scores["recall"] = float(_has_neighbour(occupied, points).mean())
     x, z = points.T
     in_view = z * (camera.height - camera.cy) / camera.fy > plane[0] - _LOWEST_M
@@ -42,4 +43,4 @@ def obstacle_scores(measured: np.ndarray, cloud: np.ndarray, camera: Camera) -> 
 
 def _has_neighbour(places: np.ndarray, others: np.ndarray, slack: float = 1) -> np.ndarray:
     tolerance_m = slack * np.maximum(_LEAST_TOLERANCE_M, _TOLERANCE * np.linalg.norm(places, axis=1))
-    return KDTree(others).query(places)[0] <= tolerance_m
+    return KDTree(others, balanced_tree=False, compact_nodes=False).query(places)[0] <= tolerance_m
