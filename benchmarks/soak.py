@@ -44,15 +44,17 @@ def main(count: int) -> None:
             pose = None if fault == "no odometry" else frame.pose.copy()
             if fault in ("odometry jump", "bad pose"):
                 pose[0, 3] += 40 if fault == "odometry jump" else math.nan
+            scored = phase > 2 * FAULT_FRAMES and number % 5 == 0
+            stamp = offset_s + number / 10 - 0.25 * (fault == "late")
             start = time.perf_counter()
             try:
-                forecast = forecaster.step(rgb, offset_s + number / 10 - 0.25 * (fault == "late"), pose)
+                forecast = forecaster.step(rgb, stamp, pose, images_for=(0.3,) * scored)
             except InputError:
                 if fault not in ("late", "bad pose"):
                     raise
                 continue
-            times_ms.append(1e3 * (time.perf_counter() - start))
-            if phase > 2 * FAULT_FRAMES and number % 5 == 0:
+            if scored:
+                times_ms.append(1e3 * (time.perf_counter() - start))
                 errors.append(lap[(number + 3) % LAP_FRAMES][1].abs_rel(forecast.depth[0.3]))
         resident_mb = int(re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
         rows.append((resident_mb, np.median(times_ms), np.mean(errors)))

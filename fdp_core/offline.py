@@ -33,6 +33,8 @@ def forecast_drive(
             continue
         used += 1
         yield frame, forecast
+    if not used:
+        raise InputError(f"{drive.name} has no frame that can be read")
     if dropped and used == 1:
         raise InputError(f"{drive.name}: the frames' stamps do not advance; are they all zero?")
     if dropped:

@@ -3,6 +3,7 @@
 import math
 import random
 from collections import deque
+from dataclasses import replace
 
 import torch
 
@@ -11,6 +12,7 @@ from fdp_core.adaptation.reprojection import Observation, ReprojectionTask, Samp
 
 FRAMES_PER_ROUND = 2
 _REPLAYED_SAMPLES = 24
+_MEMORY_STEPS = 400
 _GUARD_MEMORY = 0.7
 _MUST_WIN_BY = 0.15  # a smaller gain is a fit to what is wrong with the odometry
 _START_OVER_AT = 1.25
@@ -46,6 +48,10 @@ class DriveLearning:
         fresh = [self._task.prepare(frame) for frame in frames]
         self._learner = take_steps(self._learner, self._task, self._replay.batches(fresh, steps))
         self.steps += steps
+        if self.steps > _MEMORY_STEPS:  # or hours of small steps would add up to a slow drift
+            base, forgotten = self._task.base, min(1, steps / _MEMORY_STEPS)
+            faded = {name: value.lerp(base[name], forgotten) for name, value in self._learner.parameters.items()}
+            self._learner = replace(self._learner, parameters=faded)
         self._judge(fresh[-1])
         return self._live
 
