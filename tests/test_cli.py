@@ -99,7 +99,8 @@ def test_real_drives_gain_from_forecasting_and_lose_nothing_by_adapting(real_dat
 
 def test_neither_a_bonnet_nor_the_sky_is_an_obstacle(real_data):
     drive = open_drive(real_data / "val" / "lyft")
-    for _, forecast in forecast_drive(Forecaster(drive.camera, (0,)), drive):
+    for frame, forecast in forecast_drive(Forecaster(drive.camera, (0,)), drive):
         x, y, z = forecast.obstacles(0).T
         assert ((y / z > 0.33) & (np.abs(x / z) < 0.45)).sum() < 10
-        assert ((y / z < -0.45) & (np.abs(x / z) < 0.05) & (z < 10)).sum() < 10
+        if frame.index < 45:  # later, traffic lights hang over the road
+            assert ((y / z < -0.35) & (np.abs(x / z) < 0.4)).sum() < 10
