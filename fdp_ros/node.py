@@ -213,6 +213,9 @@ def main() -> None:
             executor.spin()
         finally:
             node.destroy_node()
+            # Left frozen, the node's handles would outlive Fast DDS's own statics, and crash the exit.
+            gc.unfreeze()
+            gc.collect()
 
 
 if __name__ == "__main__":

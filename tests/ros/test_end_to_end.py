@@ -1,5 +1,6 @@
 """The replay and the node as two processes over real DDS, against a synthetic drive's truth."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -107,6 +108,14 @@ def test_a_fault_at_start_is_one_line(module, parameter, cause):
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1
     assert cause in line
+
+
+def test_a_node_with_no_peer_ends_cleanly():
+    alone = os.environ | {"ROS_DOMAIN_ID": str(1 + os.getpid() % 19)}
+    with subprocess.Popen([sys.executable, "-m", "fdp_ros.node"], env=alone, stderr=subprocess.PIPE, text=True) as node:
+        assert any("no image" in line for line in node.stderr)
+        node.send_signal(signal.SIGINT)
+        assert node.wait(30) == 0
 
 
 def test_the_demo_ends_by_itself_with_a_video_and_forecasts(street_folder, tmp_path):
