@@ -76,6 +76,8 @@ class FutureDepthNode(LifecycleNode):
     def destroy_node(self) -> None:
         self._release()
         super().destroy_node()
+        # rclpy leaves this to the garbage collector, and a DDS participant that it keeps alive crashes the exit.
+        self._state_machine.destroy_when_not_in_use()
 
     def _attempt(self, transition: Callable[[], None]) -> TransitionCallbackReturn:
         try:
@@ -213,9 +215,6 @@ def main() -> None:
             executor.spin()
         finally:
             node.destroy_node()
-            # Left frozen, the node's handles would outlive Fast DDS's own statics, and crash the exit.
-            gc.unfreeze()
-            gc.collect()
 
 
 if __name__ == "__main__":
