@@ -126,6 +126,13 @@ def test_weights_mend_what_a_scale_cannot_and_can_be_saved(warped, street, tmp_p
         adapting.save_model(path)
 
 
+def test_what_was_learned_long_ago_fades(warped, street, monkeypatch):
+    monkeypatch.setattr("fdp_core.adaptation.rounds._MEMORY_STEPS", 1)
+    play(forecaster := Forecaster(street.camera, (0,), warped, "cpu"), street)
+    assert forecaster.adapter.steps > 0
+    assert forecaster.adapter.state.startswith("base")
+
+
 def test_weights_are_rolled_back_when_they_stop_winning(warped, street, monkeypatch):
     play(forecaster := Forecaster(street.camera, (0,), warped, "cpu"), street)
     assert forecaster.adapter.state.startswith("adapted")
