@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fdp_core.camera import Camera, Resampler
+from fdp_core.camera import Camera
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.errors import InputError
 from fdp_core.forecaster import Forecaster
@@ -60,7 +60,7 @@ def export_onnx(model: Model, camera: Camera) -> tuple[bytes, Camera, float]:
     rgb = SyntheticDrive(camera=view, frames=1).frame(0).rgb
     frames = network.settings.frames if isinstance(network, ClipNetwork) else 1
     graph = _Clip(network) if isinstance(network, ClipNetwork) else _Present(network, view)
-    images = np.stack([Resampler(view, view.width, view.height)(rgb)] * frames)
+    images = np.stack([rgb] * frames)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     program = torch.onnx.export(
         graph.eval(),
@@ -74,9 +74,8 @@ def export_onnx(model: Model, camera: Camera) -> tuple[bytes, Camera, float]:
     content = program.model_proto.SerializeToString()
 
     onnxruntime.disable_telemetry_events()
-    exported_m = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(None, {"rgb": images})[
-        0
-    ][0]
+    runtime = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    exported_m = runtime.run(None, {"rgb": images})[0][0]
     forecaster = Forecaster(view, None, model, "cpu", "off", precision="fp32")
     expected_m = forecaster.step(rgb, 0.0).depth[forecaster.horizons[0]]
     forecaster.close()

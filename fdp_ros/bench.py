@@ -5,7 +5,6 @@ import re
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -61,7 +60,7 @@ def time_node(
             # Forwards and backwards through a short street, so that memory holds no long recording.
             scene = abs((index + len(scenes) - 1) % (2 * len(scenes) - 2) - len(scenes) + 1)
             stamp_s = (index + 1) / rate_hz
-            player.publish_context(replace(scenes[scene], index=index), stamp_s)
+            player.publish_context(scenes[scene], stamp_s)
             messages[scene].header = Header(stamp=BUILD.time(stamp_s), frame_id=CAMERA_FRAME)
             sent[index] = time.perf_counter()
             camera.publish(messages[scene])

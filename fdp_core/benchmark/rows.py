@@ -20,7 +20,7 @@ from fdp_core.benchmark.scenes import street_frames, time_ms
 from fdp_core.drives import Frame
 from fdp_core.drives.folder import FolderDrive, write_folder
 from fdp_core.drives.synthetic import SyntheticDrive
-from fdp_core.errors import InputError, first_line
+from fdp_core.errors import InputError
 from fdp_core.forecaster import Forecaster
 from fdp_core.networks.base import channels_last
 from fdp_core.networks.default import DefaultNetwork
@@ -129,7 +129,7 @@ def _node_rows(device: torch.device, count: int, step_median_ms: float) -> Itera
     # A process of its own, since the core imports nothing of ROS's.
     command = [sys.executable, "-m", "fdp_ros.bench", "--device", str(device), "--frames", str(count)]
     if (finished := subprocess.run(command, capture_output=True, text=True)).returncode:
-        raise InputError(f"timing the node failed: {first_line(Exception(finished.stderr.strip().splitlines()[-1]))}")
+        raise InputError(f"timing the node failed: {finished.stderr.strip().splitlines()[-1]}")
     small, large = json.loads(finished.stdout.splitlines()[-1])
     extra_ms = small["median_ms"] - step_median_ms
     result = f"{small['median_ms']:.1f} ms = step + {extra_ms:.1f} ms"

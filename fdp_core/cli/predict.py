@@ -50,7 +50,7 @@ class Predict(Forecasting):
         forecaster = Forecaster(
             drive.camera, horizons, self.model, self.device, self.adapt, camera_height=self.camera_height
         )
-        folder, count, faults = ForecastFolder(self.out), 0, Counter[str]()
+        folder, faults = ForecastFolder(self.out), Counter[str]()
         with ExitStack() as stack:
             progress = stack.enter_context(tqdm(desc=drive.name, total=len(drive), unit="frame", disable=None))
             if self.bag:
@@ -62,9 +62,8 @@ class Predict(Forecasting):
                     folder.write(frame.name, horizon, forecast.known_depth(horizon), forecast.camera)
                 if self.bag:
                     add_to_bag(frame, forecast)
-                count += 1
                 faults[forecast.fault] += 1
-        print(f"Wrote {count} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")
+        print(f"Wrote {faults.total()} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")
         for fault in filter(None, faults):
             print(f"Depth is unknown in {faults[fault]} of them: {fault}.")
         if self.video:

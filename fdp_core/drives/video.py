@@ -37,13 +37,10 @@ class VideoDrive(Drive):
             while (bgr := video.read()[1]) is not None:
                 # Phones and dash cameras vary their rate, so the file's own times count wherever they advance.
                 own_s = video.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                stamp = (
-                    index / self._rate_hz
-                    if self._rate_hz
-                    else own_s
-                    if own_s > stamp
-                    else stamp + 1 / self._own_rate_hz
-                )
+                if self._rate_hz:
+                    stamp = index / self._rate_hz
+                else:
+                    stamp = own_s if own_s > stamp else stamp + 1 / self._own_rate_hz
                 rgb = cv2.cvtColor(require_size(self._path, bgr, self.camera), cv2.COLOR_BGR2RGB)
                 yield Frame(index, f"{index:06d}", stamp, rgb, self.camera)
                 index += 1

@@ -102,7 +102,8 @@ class PresentEstimator:
     def _estimate_traffic(
         self, comparison: Comparison, points: np.ndarray, raised: np.ndarray, lane: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        earlier, *_, previous, now = (span := self.history.looking_back(_TRAFFIC_BASELINE_M))[:1] + span
+        span = self.history.looking_back(_TRAFFIC_BASELINE_M)
+        earlier, previous, now = span[0], span[-2], span[-1]
         elapsed_s = now.stamp - previous.stamp
         self._fusion.forget(self.history.motion.speed_mps * elapsed_s, elapsed_s)
         cells = self._traffic.cells(points[2])
