@@ -93,7 +93,7 @@ def test_real_drives_gain_from_forecasting_and_lose_nothing_by_adapting(real_dat
     assert adapted[0]["abs_rel"] <= 1.02 * plain[0]["abs_rel"]
     assert adapted[0]["false_lane"] < 0.05 or name == "kitti_0052"  # where blurred points trail behind the lead car
     if name != "lyft":  # which has no frames at these horizons
-        assert adapted[0.1]["abs_rel"] <= 0.17
+        assert adapted[0.1]["abs_rel"] <= (0.15 if name == "kitti_0005" else 0.17)
         assert adapted[0.3]["abs_rel"] < adapted[0.3]["copy_abs_rel"]
 
 
