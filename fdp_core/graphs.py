@@ -1,6 +1,7 @@
 """Calling a function of tensors on arrays. On CUDA it is recorded once for each shape, and replayed as one graph."""
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,22 +15,22 @@ _MAX_RECORDINGS = 8
 _log = logging.getLogger(__name__)
 
 
-class DeviceFunction:
-    """The function may not read a tensor's value, nor make one from the host's. Weights may change, but only in place.
-
-    Its first result comes back as an array. The others stay on the device, and are valid until the next call.
-    """
-
-    def __init__(self, function: Callable[..., Sequence[Tensor]], device: torch.device) -> None:
-        self._function, self._device = function, device
+class DeviceFunction(ABC):
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
         self._recordings: dict[tuple, _Recording] | None = {} if device.type == "cuda" else None
 
+    @abstractmethod
+    def on_device(self, *inputs: Tensor) -> list[Tensor]:
+        """May not read a tensor's value, nor make one from the host's. Weights may change, but only in place."""
+
     @torch.no_grad()
-    def __call__(self, *arrays: np.ndarray) -> tuple[np.ndarray, list[Tensor]]:
+    def run(self, *arrays: np.ndarray) -> tuple[np.ndarray, list[Tensor]]:
+        """The first result comes back as an array. The others stay on the device, and are valid until the next call."""
         inputs = [torch.from_numpy(np.ascontiguousarray(array)) for array in arrays]
         if recording := self._recording(inputs):
             return recording.replay(inputs)
-        first, *others = self._function(*(tensor.to(self._device) for tensor in inputs))
+        first, *others = self.on_device(*(tensor.to(self.device) for tensor in inputs))
         return first.contiguous().cpu().numpy(), others
 
     def _recording(self, inputs: list[Tensor]) -> "_Recording | None":
@@ -39,7 +40,7 @@ class DeviceFunction:
             if len(self._recordings) == _MAX_RECORDINGS:
                 self._recordings.clear()
             try:
-                self._recordings[shapes] = _Recording(self._function, inputs, self._device)
+                self._recordings[shapes] = _Recording(self.on_device, inputs, self.device)
             except RuntimeError as error:  # any timm encoder may be in there
                 _log.warning("running without CUDA graphs, which is slower: %s", first_line(error))
                 self._recordings = None

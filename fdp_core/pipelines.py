@@ -4,6 +4,7 @@ import copy
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -95,7 +96,7 @@ class ClipPipeline:
                 layer.to(dtype)  # or autocast would convert the weights for every frame
         pack_convolutions(self._network)
         self._frames: deque[_KeptFrame] = deque(maxlen=_MAX_KEPT_FRAMES)
-        self.adapter = FirstClipAdapter(model, adapting, self._go_live)
+        self.adapter = FirstClipAdapter(model, adapting, partial(_go_live, self._network, self._frames))
 
     def start(self, view: Camera) -> None:
         self._view = view
@@ -136,9 +137,10 @@ class ClipPipeline:
     def _encode(self, frame: _KeptFrame) -> tuple[Tensor, list[Tensor]]:
         return self._network.encode(self._network.normalise(torch.from_numpy(frame.image).to(self._device)[None]))
 
-    def _go_live(self, parameters: Parameters) -> None:
-        for name, parameter in self._network.named_parameters():
-            parameter.copy_(parameters[name])
-        pack_convolutions(self._network)
-        for frame in self._frames:  # other weights encoded them
-            frame.encoded = None
+
+def _go_live(network: ClipNetwork, frames: deque[_KeptFrame], parameters: Parameters) -> None:
+    for name, parameter in network.named_parameters():
+        parameter.copy_(parameters[name])
+    pack_convolutions(network)
+    for frame in frames:  # other weights encoded them
+        frame.encoded = None

@@ -122,9 +122,7 @@ class FutureDepthNode(LifecycleNode):
         assert self._configured is not None
         forecaster, outputs = self._configured
         inputs = Inputs(self, self.settings, self._file_camera, self._status)
-        worker = Worker(forecaster, self._lock, inputs, outputs, self._status, self.get_clock())
-        worker.start()
-        self._active = inputs, worker
+        self._active = inputs, Worker(forecaster, self._lock, inputs, outputs, self._status, self.get_clock())
 
     def _deactivate(self) -> None:
         if self._active is not None:

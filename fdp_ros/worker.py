@@ -16,8 +16,8 @@ from fdp_ros.outputs import Outputs
 from fdp_ros.status import Status
 
 
-class Worker(threading.Thread):
-    """Runs until the inputs are closed. Others hold `lock` while they touch the forecaster."""
+class Worker:
+    """Runs from now until the inputs are closed. Others hold `lock` while they touch the forecaster."""
 
     def __init__(
         self,
@@ -28,13 +28,18 @@ class Worker(threading.Thread):
         status: Status,
         clock: Clock,
     ) -> None:
-        super().__init__(name="fdp-forecast", daemon=True)
         self._forecaster, self._lock, self._clock = forecaster, lock, clock
         self._inputs, self._outputs, self._status = inputs, outputs, status
         self.motion_source = "none"
         self._had_odometry, self._frames_without_motion = False, 0
+        # Not a subclass: threadpoolctl keeps hold of the last thread that called it, and would keep the model with it.
+        self._thread = threading.Thread(target=self._run, name="fdp-forecast", daemon=True)
+        self._thread.start()
 
-    def run(self) -> None:
+    def join(self) -> None:
+        self._thread.join()
+
+    def _run(self) -> None:
         if "motion" in self._forecaster.outputs:  # the paper's networks need every core that they can get
             leave_cores_free()
         while (observation := self._inputs.wait()) is not None:

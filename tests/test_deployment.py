@@ -48,10 +48,15 @@ def test_the_device_work_traces_with_static_shapes_and_no_word_from_the_host(mod
 @needs_cuda
 def test_a_cuda_graph_sees_new_inputs_new_shapes_and_weights_changed_in_place():
     weight = torch.tensor(2.0, device="cuda")
-    function = DeviceFunction(lambda values: [values * weight], torch.device("cuda"))
-    first = function(np.ones(2, np.float32))[0]
+
+    class Scaled(DeviceFunction):
+        def on_device(self, values):
+            return [values * weight]
+
+    function = Scaled(torch.device("cuda"))
+    first = function.run(np.ones(2, np.float32))[0]
     weight.fill_(3)
-    assert [function(np.full(size, 5, np.float32))[0].tolist() for size in (2, 1)] == [[15, 15], [15]]
+    assert [function.run(np.full(size, 5, np.float32))[0].tolist() for size in (2, 1)] == [[15, 15], [15]]
     assert first.tolist() == [2, 2]
     assert len(function._recordings) == 2
 

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +10,7 @@ from fdp_core.drives.scene import Scene, street, wall
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.evaluation.metrics import Truth
 from fdp_core.networks.inference import InferenceNetwork
+from tests.tiny import tiny_model
 
 
 @pytest.fixture
@@ -149,3 +153,19 @@ def test_cuda_agrees_with_the_cpu(model, street):
         assert len(forecast.obstacles(0.3)) > 0
         results.append(np.minimum(forecast.depth[0.3], 80))
     assert np.median(np.abs(results[1] / results[0] - 1)) < 0.02
+
+
+@pytest.mark.parametrize("paper", [False, True])
+def test_a_forecaster_that_is_let_go_leaves_no_weights_behind(street, paper, no_collections):
+    def convolutions():
+        return weakref.WeakSet(each for each in gc.get_objects() if issubclass(type(each), torch.nn.Conv2d))
+
+    before = convolutions()
+    forecaster = Forecaster(street.camera, model=tiny_model("paper-3dcnn") if paper else None)
+    for frame in list(street)[:12]:
+        forecaster.step(frame.rgb, frame.stamp, frame.pose)
+    its_own = convolutions() - before
+    assert its_own
+    forecaster.close()
+    del forecaster
+    assert not its_own

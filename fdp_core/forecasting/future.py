@@ -24,10 +24,11 @@ _UNKNOWN_SPEED_MPS = 15.0
 _NO_ROAD = (1e6, 0.0, 0.0)
 
 
-class FutureDrawer:
+class FutureDrawer(DeviceFunction):
     def __init__(self, camera: Camera, device: torch.device, refine: Refine | None) -> None:
         """`camera` is the view of the surfaces."""
-        self._camera, self._refine, self._run = camera, refine, DeviceFunction(self.on_device, device)
+        super().__init__(device)
+        self._camera, self._refine = camera, refine
         self._rays = torch.from_numpy(camera.rays().transpose(2, 0, 1)[None, :2].copy()).to(device)
 
     def __call__(self, surfaces: Surfaces, ego: EgoMotion, poses: dict[float, np.ndarray]) -> np.ndarray:
@@ -42,9 +43,10 @@ class FutureDrawer:
             moves.append(np.hstack([future_from_present, horizon * future_from_present[:, (0, 2)]]))
             motion.append([horizon, pose[2, 3], np.arctan2(pose[0, 2], pose[2, 2]), horizon * path_doubt_mps])
         plane = _NO_ROAD if surfaces.road_plane is None else surfaces.road_plane
-        return self._run(*(np.asarray(part, np.float32) for part in (np.concatenate(state), moves, motion, plane)))[0]
+        return self.run(*(np.asarray(part, np.float32) for part in (np.concatenate(state), moves, motion, plane)))[0]
 
-    def on_device(self, state: Tensor, moves: Tensor, motion: Tensor, plane: Tensor) -> list[Tensor]:
+    def on_device(self, *inputs: Tensor) -> list[Tensor]:
+        state, moves, motion, plane = inputs
         present_m, present_doubt = state[2], state[6]
         points = torch.tensordot(moves, state[:6], 1)
         depth_m, doubt, seen = draw_points(points, present_m, present_doubt * present_m, self._camera)

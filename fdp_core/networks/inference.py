@@ -12,9 +12,10 @@ from fdp_core.networks.default import DefaultNetwork
 from fdp_core.networks.tuning import fold_batch_norms, pack_convolutions
 
 
-class InferenceNetwork:
+class InferenceNetwork(DeviceFunction):
     def __init__(self, network: DefaultNetwork, device: torch.device, dtype: torch.dtype) -> None:
-        self.device, self.dtype = device, dtype
+        super().__init__(device)
+        self.dtype = dtype
         self._network = copy.deepcopy(network).eval().requires_grad_(False)
         fold_batch_norms(self._network.encoder)
         channels_last(self._network, device)
@@ -23,17 +24,17 @@ class InferenceNetwork:
             if name != "head":
                 part.to(dtype)
         pack_convolutions(self._network)
-        self._run = DeviceFunction(self.on_device, device)
 
     def __call__(self, rgb: np.ndarray, geometry: Tensor) -> tuple[list[Tensor], np.ndarray, np.ndarray]:
         """From (H, W, 3) uint8: log depth and log error, (H / 2, W / 2) each, after the encoder's features.
 
         The next call may overwrite those features.
         """
-        (log_depth, log_error), features = self._run(rgb[None], geometry.numpy())
+        (log_depth, log_error), features = self.run(rgb[None], geometry.numpy())
         return features, log_depth, log_error
 
-    def on_device(self, rgb: Tensor, geometry: Tensor) -> list[Tensor]:
+    def on_device(self, *inputs: Tensor) -> list[Tensor]:
+        rgb, geometry = inputs
         features = self._network.encoder(self._network.normalise(rgb).to(self.dtype, memory_format=torch.channels_last))
         return [torch.cat(self._network.decoder(features, geometry), 1)[0], *features]
 

@@ -1,7 +1,6 @@
 """Faults on a vehicle. In each, the node names the cause, and recovers by itself."""
 
 import errno
-import gc
 import os
 import weakref
 from dataclasses import replace
@@ -143,11 +142,11 @@ def test_the_disk_is_full_while_saving(bench, street, tmp_path, monkeypatch):
     vehicle.recovers()
 
 
-def test_a_cleanup_lets_go_of_the_model(bench):
-    node, forecasters = bench.host(), []
+def test_a_cleanup_lets_go_of_the_model(vehicle, no_collections):
     for _ in range(3):
-        forecasters.append(weakref.ref(node._configured[0]))
-        for transition in ("deactivate", "cleanup", "configure", "activate"):
-            getattr(node, f"trigger_{transition}")()
-    gc.collect()
-    assert [forecaster() for forecaster in forecasters] == [None] * 3
+        vehicle.recovers()
+        forecaster = weakref.ref(vehicle.node._configured[0])
+        vehicle.node.trigger_deactivate()
+        vehicle.node.trigger_cleanup()
+        assert forecaster() is None
+        vehicle.node.start()
