@@ -9,7 +9,7 @@ from fdp_core import Camera
 from fdp_core.drives.scene import Box, Scene, car, street, wall
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.evaluation.metrics import Truth
-from fdp_core.forecasting.projection import CONTACT_DEPTH_M
+from fdp_core.forecasting.projection import CONTACT_DEPTH_M, draw_points
 from fdp_core.forecasting.stage import ForecastStage
 
 CAMERA = Camera(416, 128, 240, 240, 207.5, 59.5)
@@ -86,6 +86,17 @@ def test_crossing_traffic_goes_on_crossing(speed_mps, left_mps):
 def test_a_car_that_reverses_towards_a_standing_vehicle_comes_nearer():
     result = forecast(Scene(tuple(car(10.1, 0, (0.2, 0.4, 0.8), along_mps=-2)), speed_mps=0))
     assert np.percentile(in_lane(result.obstacles(1.0))[:, 2], 25) == pytest.approx(5, rel=0.1)
+
+
+def test_nothing_shows_through_the_side_of_a_lorry_that_is_being_passed():
+    camera = CAMERA.resized(208, 64)
+    rays = torch.from_numpy(camera.rays()).permute(2, 0, 1)
+    side_m = 2.5 / rays[0]  # 2.5 m to the right, from 6 to 20 m ahead
+    present_m = torch.where((side_m > 6) & (side_m < 20), side_m, 70)
+    moved = rays * present_m - torch.tensor([0, 0, 5.0]).view(3, 1, 1)
+    depth_m = draw_points(moved[None], present_m, torch.zeros_like(present_m), camera)[0][0, 0]
+    alongside = (side_m > 4.5) & (side_m < 12)
+    assert (depth_m / side_m)[alongside].numpy() == pytest.approx(1, abs=0.15)
 
 
 def test_parallax_mends_what_the_network_gets_wrong():

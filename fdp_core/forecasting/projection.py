@@ -44,8 +44,8 @@ def draw_points(
 
     image = grids[-1]
     for finer in grids[-2::-1]:
-        image = torch.maximum(finer, _double(image, finer))
-    image = _close_cracks(image)
+        # In every grid: the side of a car that is being passed stretches by more than it grows.
+        image = _close_cracks(torch.maximum(finer, _double(image, finer)))
     seen = (image[:, :1] > 0).float()
     filled = _fill_holes(image[:, :1], seen)
     # With nothing seen at all, the present is the best guess.
