@@ -1,15 +1,15 @@
 """100,000 frames round a synthetic ring road, adapting, with faults mixed in. Memory, time and error must stay flat."""
 
 import math
-import re
+import os
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from fdp_core import Camera, Forecaster, InputError
+from fdp_core.benchmark.memory import resident_mb
 from fdp_core.drives.scene import street
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.evaluation.metrics import Truth
@@ -56,8 +56,7 @@ def main(count: int) -> None:
             if scored:
                 times_ms.append(1e3 * (time.perf_counter() - start))
                 errors.append(lap[(number + 3) % LAP_FRAMES][1].abs_rel(forecast.depth[0.3]))
-        resident_mb = int(re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-        rows.append((resident_mb, np.median(times_ms), np.mean(errors)))
+        rows.append((resident_mb(os.getpid()), np.median(times_ms), np.mean(errors)))
         print(f"{block[-1] + 1:6} {rows[-1][0]:12.0f} {rows[-1][1]:10.1f} {rows[-1][2]:16.3f}", flush=True)
     growth = np.median(rows[-3:], 0) / np.median(rows[:3], 0)
     print(f"End over start: memory {growth[0]:.2f}, time {growth[1]:.2f}, error {growth[2]:.2f}")

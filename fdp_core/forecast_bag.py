@@ -11,10 +11,8 @@ from rosbags.typesys import Stores, get_typestore
 from fdp_core.drives import Frame
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.messages.building import MessageBuilder
-from fdp_core.messages.topics import TF, forecast_messages, topic_types
+from fdp_core.messages.topics import CAMERA_FRAME, TF, forecast_messages, topic_types
 from fdp_core.poses import BODY_FROM_OPTICAL
-
-_CAMERA_FRAME = "camera_optical"
 
 
 @contextmanager
@@ -40,9 +38,9 @@ def forecast_bag(
         def add(frame: Frame, forecast: Forecast) -> None:
             stamp_s = max(0.0, frame.index if frame.stamp is None else frame.stamp)
             stamp = build.time(stamp_s)
-            mounting = build.transform(build.header(stamp, "base_link"), _CAMERA_FRAME, BODY_FROM_OPTICAL)
+            mounting = build.transform(build.header(stamp, "base_link"), CAMERA_FRAME, BODY_FROM_OPTICAL)
             write(TF, build.make("tf2_msgs/TFMessage", transforms=[mounting]), stamp_s)
-            header = build.header(stamp, _CAMERA_FRAME)
+            header = build.header(stamp, CAMERA_FRAME)
             for topic, message in forecast_messages(build, forecast, horizons, header, frame.rgb, types.__contains__):
                 write(topic, message, stamp_s)
 

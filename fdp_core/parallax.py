@@ -33,6 +33,9 @@ class Parallax(NamedTuple):
         return self.where(self.shift_px > _MIN_SHIFT_PX)
 
 
+NO_PARALLAX = Parallax(np.zeros((0, 2), int), np.zeros(0), np.zeros(0), np.zeros(0))
+
+
 def triangulate(tracks: Tracks, earlier_from_now: np.ndarray, focal_px: float) -> Parallax:
     inverse_depth, off_line, leverage = _along_epipolar_lines(tracks, earlier_from_now)
     kept = (np.abs(off_line) * focal_px < _MAX_OFF_EPIPOLAR_PX) & (inverse_depth > 1e-3)

@@ -1,11 +1,9 @@
 """Times a node of our own over DDS: from an image being published to its last output being received."""
 
 import json
-import re
 import time
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,14 +11,16 @@ import tyro
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 
+from fdp_core.benchmark.memory import resident_mb
 from fdp_core.benchmark.scenes import street_frames
 from fdp_core.horizons import horizon_name
 from fdp_core.messages.images import stamp_seconds
+from fdp_core.messages.topics import CAMERA_FRAME
 from fdp_core.program import leave_cores_free, program
 from fdp_ros.child import ChildNode
 from fdp_ros.local_dds import keep_dds_local
 from fdp_ros.messages import BUILD, byte_array
-from fdp_ros.replay import CAMERA_FRAME, Player
+from fdp_ros.replay import Player
 
 _WARM_UP, _DISTINCT_FRAMES = 10, 40
 
@@ -66,7 +66,7 @@ def time_node(
             camera.publish(messages[scene])
             child.spin_until(lambda: False, start + stamp_s - time.perf_counter())
             if index in (_WARM_UP + frames // 2, _WARM_UP + frames - 1):
-                memory_mb.append(_resident_mb(child.pid))
+                memory_mb.append(resident_mb(child.pid))
         child.spin_until(lambda: _WARM_UP + frames - 1 in ages_ms, 1.0)
     ages = np.array(list(ages_ms.values()) or [np.nan])
     third = max(1, len(ages) // 3)
@@ -85,11 +85,6 @@ def _message(rgb: np.ndarray, compressed: bool) -> Image | CompressedImage:
     if compressed:
         return CompressedImage(format="jpeg", data=byte_array(cv2.imencode(".jpg", rgb[..., ::-1])[1]))
     return BUILD.image(Header(), rgb)
-
-
-def _resident_mb(pid: int) -> float:
-    (kilobytes,) = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(kilobytes) / 1024
 
 
 def main(device: str = "auto", frames: int = 100) -> None:

@@ -19,12 +19,12 @@ from tf2_msgs.msg import TFMessage
 from fdp_core.drives import SYNTHETIC, DriveOptions, Frame, open_drive
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.errors import InputError
+from fdp_core.messages.topics import CAMERA_FRAME
 from fdp_core.poses import BODY_FROM_OPTICAL, invert, log_pose
 from fdp_ros.messages import BUILD
 from fdp_ros.parameters import CameraParameters, DeclaredParameters
 from fdp_ros.running import ros_program
 
-CAMERA_FRAME = "camera_optical"
 _CLOCK_TICK_S = 0.02
 _LONGEST_PAUSE_S = 3.0
 

@@ -68,7 +68,7 @@ def labelled(scene):
 
 def test_a_raised_camera_sees_what_a_higher_one_would():
     low, high = (labelled(Scene((wall(12),), camera_height_m=height_m)) for height_m in (1.4, 1.8))
-    assert np.nanmedian(np.abs(raised(low, 0.4).depth_m / high.depth_m - 1)[150:]) < 0.01
+    assert np.nanmedian(np.abs(raised(low, 0.4).depth_m[150:] / high.depth_m[150:] - 1)) < 0.01
 
 
 def test_a_pasted_wall_is_nearer_and_still_stands_on_the_road():

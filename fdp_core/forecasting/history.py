@@ -7,7 +7,7 @@ import numpy as np
 
 from fdp_core.camera import Camera
 from fdp_core.motion import EgoMotion
-from fdp_core.parallax import Parallax, refine_pose, triangulate
+from fdp_core.parallax import NO_PARALLAX, Parallax, refine_pose, triangulate
 from fdp_core.poses import exp_twist, invert, log_pose
 from fdp_core.tracking import Tracks, estimate_motion, track
 
@@ -111,12 +111,10 @@ class History:
 
     def _compare(self, tracks: Tracks, earlier_from_now: np.ndarray, elapsed_s: float, is_metric: bool) -> Comparison:
         focal_px = self._camera.focal
-        if moved := np.linalg.norm(earlier_from_now[:3, 3]) >= _MIN_BASELINE_M:
-            earlier_from_now = refine_pose(tracks, earlier_from_now, focal_px)
-        parallax = triangulate(tracks, earlier_from_now, focal_px)
-        return Comparison(
-            tracks, earlier_from_now, elapsed_s, parallax.where(np.full(len(parallax.depth_m), moved)), is_metric
-        )
+        if np.linalg.norm(earlier_from_now[:3, 3]) < _MIN_BASELINE_M:
+            return Comparison(tracks, earlier_from_now, elapsed_s, NO_PARALLAX, is_metric)
+        refined = refine_pose(tracks, earlier_from_now, focal_px)
+        return Comparison(tracks, refined, elapsed_s, triangulate(tracks, refined, focal_px), is_metric)
 
     def _odometry_step(self, odometry: np.ndarray | None, elapsed_s: float) -> np.ndarray | None:
         """previous_from_now, unless odometry is missing or has jumped in a way that no vehicle can."""

@@ -12,6 +12,7 @@ from fdp_core.messages.building import MessageBuilder
 from fdp_core.pictures import captioned, colour_depth
 
 PREVIEW, TF = "~/preview", "/tf"
+CAMERA_FRAME = "camera_optical"  # for a drive that is not played by its own driver
 _FOR_EACH_HORIZON = {  # each topic's type, and the output of the model that it needs
     "depth": ("sensor_msgs/Image", "depth"),
     "camera_info": ("sensor_msgs/CameraInfo", "depth"),

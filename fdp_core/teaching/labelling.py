@@ -15,7 +15,6 @@ from fdp_core.depth_files import write_depth
 from fdp_core.devices import fastest_dtype
 from fdp_core.drives.base import Frame, IndexedDrive
 from fdp_core.drives.folder import write_frames
-from fdp_core.errors import InputError
 from fdp_core.evaluation.metrics import Truth
 from fdp_core.files import require_unused, write_atomically
 from fdp_core.networks.default import DefaultNetwork
@@ -23,7 +22,7 @@ from fdp_core.networks.hub import MetricDepthModel, is_backbone
 from fdp_core.teaching.head import FittedTeacher
 from fdp_core.teaching.tokens import FrozenBackbone
 from fdp_core.training.parallax_labels import with_parallax_labels
-from fdp_core.training.run import describe
+from fdp_core.training.run import describe, require_rectified
 
 Teacher = Callable[[Frame], np.ndarray]
 
@@ -45,8 +44,7 @@ class Labelling:
     """One run into `out`. Its work in progress is kept there, so that the same run goes on after a kill."""
 
     def __init__(self, name: str, drives: list[IndexedDrive], out: Path, every: int, head_steps: int) -> None:
-        if distorted := [drive.name for drive in drives if drive.camera.lens is not None]:
-            raise InputError(f"{distorted[0]} has distorted images: training needs rectified images and depth")
+        require_rectified(drives)
         self._name, self._drives, self._out, self._every, self._head_steps = name, drives, out, every, head_steps
         self._backbone = is_backbone(name)
         self._work = out / ".work"

@@ -48,9 +48,7 @@ class Trainer:
     filled: FilledDepth = field(default_factory=FilledDepth)
 
     def __post_init__(self) -> None:
-        for drive in self.drives:
-            if drive.camera.lens is not None and has_truth(drive):
-                raise InputError(f"{drive.name} has distorted images: training needs rectified images and depth")
+        require_rectified([drive for drive in self.drives if has_truth(drive)])
         require_apart(self.drives, self.validation)
 
     def train(self, recipe: Recipe, out: Path, init: Path | None = None) -> Path:
@@ -158,6 +156,11 @@ class Trainer:
 def describe(drives: list[IndexedDrive]) -> list[list[object]]:
     """Enough to notice that a run is resumed on other data."""
     return [[drive.name, len(drive), sum(map(drive.has_depth, range(len(drive))))] for drive in drives]
+
+
+def require_rectified(drives: list[IndexedDrive]) -> None:
+    if distorted := [drive.name for drive in drives if drive.camera.lens is not None]:
+        raise InputError(f"{distorted[0]} has distorted images: training needs rectified images and depth")
 
 
 def require_apart(training: list[IndexedDrive], validation: list[IndexedDrive]) -> None:
