@@ -104,21 +104,40 @@ def test_a_bag_cut_short_anywhere_gives_what_is_there_and_says_so(tmp_path, stre
     assert counts == sorted(counts, reverse=True)
 
 
-def test_a_ros_1_bag(tmp_path, frames):
+def write_ros_1_bag(folder, frames, compression=None):
     convert(
-        [write_bag(tmp_path / "bag", frames)],
-        tmp_path / "old.bag",
+        [write_bag(folder / "bag", frames)],
+        folder / "old.bag",
         "sqlite3",
         8,
-        None,
+        compression,
         "file",
         None,
         None,
-        [],
-        [],
-        [],
-        [],
+        *[[]] * 4,
     )
+    return folder / "old.bag"
+
+
+@pytest.mark.parametrize("compression", [None, "lz4", "bz2"])
+def test_a_ros_1_bag_that_was_never_closed_gives_what_is_there(tmp_path, street, compression, caplog):
+    frames = list(street)[:12]
+    content = write_ros_1_bag(tmp_path, frames, compression).read_bytes()
+    (cut := tmp_path / "cut.bag.active").write_bytes(content[: int(0.7 * len(content))])
+    drive = open_drive(cut)
+    assert 4 <= assert_starts_with(drive, frames) <= 9
+    assert list(drive)[2].pose == pytest.approx(frames[2].pose, abs=1e-6)
+    assert "cut short" in caplog.text
+
+
+def test_a_ros_1_file_of_noise_is_refused(tmp_path):
+    (path := tmp_path / "noise.bag").write_bytes(np.random.default_rng(0).bytes(5000))
+    with pytest.raises(InputError, match="cannot read the bag"):
+        open_drive(path)
+
+
+def test_a_ros_1_bag(tmp_path, frames):
+    write_ros_1_bag(tmp_path, frames)
     *_, last = drive = open_drive(tmp_path / "old.bag")
     assert assert_starts_with(drive, frames) == 4
     assert last.camera == frames[3].camera

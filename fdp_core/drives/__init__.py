@@ -25,7 +25,7 @@ __all__ = [
 ]
 
 SYNTHETIC = "synthetic"
-_BAG_SUFFIXES = (".mcap", ".db3", ".bag")
+_BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".bag.active")
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _log = logging.getLogger(__name__)
 def is_bag(path: Path) -> bool:
     if path.is_dir():
         return (path / "metadata.yaml").is_file() or any(path.glob("*.mcap")) or any(path.glob("*.db3"))
-    return path.suffix.lower() in _BAG_SUFFIXES
+    return path.name.lower().endswith(_BAG_SUFFIXES)
 
 
 def open_drive(path: str | Path, options: DriveOptions | None = None) -> Drive:
