@@ -108,6 +108,14 @@ def test_parallax_mends_what_the_network_gets_wrong():
     assert truth.abs_rel(result.depth[0.0]) < 0.13  # it was given 0.26
 
 
+def test_parallax_without_odometry_leaves_the_doubt_about_far_things():
+    scene = street(seed=3, duration_s=3)
+    measured, unmeasured = forecast(scene, log_error=-2), forecast(scene, odometry=lambda _: None, log_error=-2)
+    far = (measured.depth[0.0] > 25) & (measured.depth[0.0] < 50)
+    shares = [np.nanmedian(result.uncertainty[0.0][far] / result.depth[0.0][far]) for result in (measured, unmeasured)]
+    assert shares[1] > 1.5 * shares[0]
+
+
 def test_parallax_never_puts_a_slower_car_farther():
     assert behind_a_car(3, log_error=-1).depth[0.0][82, 208] == pytest.approx(11.5, rel=0.03)
 

@@ -84,7 +84,9 @@ class PresentEstimator:
             correction, measured = self._fusion.correction(log_depth, error, road)
             # A slower car ahead looks like a standing one further on. Parallax may bring it nearer, and only that.
             correction = np.where(lane | moving, np.minimum(correction, self._fusion.log_scale), correction)
-            points, unmeasured = points * np.exp(correction), 1 - measured
+            points = points * np.exp(correction)
+            if comparison.is_metric:  # or the sizes that the network assumes are parallax's own yardstick
+                unmeasured = 1 - measured
             error = np.hypot(error + 0.6 * measured * (_MEASURED_ERROR - error), _DISAGREEMENT * correction)
         # Far things are judged by their size, and a new place has other sizes, as the network cannot know.
         error = np.hypot(error, _ERROR_PER_M * unmeasured * np.minimum(points[2], 50))
