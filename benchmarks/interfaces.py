@@ -60,7 +60,10 @@ def commands(counts: tuple[int, ...]) -> None:
         write_folder(SyntheticDrive(frames=50), short := Path(name) / "short")
         for count in counts:
             drive = long_drive(short, Path(name) / str(count), count)
-            for arguments in [["predict", drive, "--out", drive / "out"]] + [["eval", drive]] * (count <= 1000):
+            runs = [["predict", drive, "--out", drive / "out"]]
+            if count <= 1000:
+                runs.append(["eval", drive])
+            for arguments in runs:
                 start = time.perf_counter()
                 child = subprocess.Popen([sys.executable, "-m", "fdp_core.cli", *arguments], stdout=subprocess.DEVNULL)
                 _, status, usage = os.wait4(child.pid, 0)
@@ -71,7 +74,6 @@ def commands(counts: tuple[int, ...]) -> None:
 if __name__ == "__main__":
     with program("benchmark"):
         keep_dds_local()
-        commands(
-            tuple(map(int, sys.argv[1:])) or (100, 1000, 10_000)
-        )  # first: a child's peak memory starts at its parent's
+        counts = tuple(map(int, sys.argv[1:])) or (100, 1000, 10_000)
+        commands(counts)  # first: a child's peak memory starts at its parent's
         python_and_node()

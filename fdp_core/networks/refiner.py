@@ -40,9 +40,8 @@ class Refiner(nn.Module):
         warped, present = drawn.log_depth.clamp(max=FAR_LOG_M), drawn.present.clamp(max=FAR_LOG_M)
         to_present = present - warped
         fine = [torch.exp(-warped), warped, to_present, to_present.abs(), drawn.seen, drawn.doubt, drawn.bearing]
-        inverse, mean, difference, distance, seen, doubt, bearing = functional.avg_pool2d(torch.cat(fine, 1), 4).split(
-            1, 1
-        )
+        pooled = functional.avg_pool2d(torch.cat(fine, 1), 4)
+        inverse, mean, difference, distance, seen, doubt, bearing = pooled.split(1, 1)
         # Blurred in inverse depth, an edge that may be anywhere leans towards its nearer side.
         blurred, aside = -inverse.log(), torch.tanh(bearing.abs() / (6 * inverse))
         cues = [

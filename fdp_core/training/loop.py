@@ -2,9 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, pairwise
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,9 +69,12 @@ def load_batches(stage: Stage, steps: range) -> Iterator[Any]:
         yield from torch.utils.data.DataLoader(stage.batches, None, sampler=steps, num_workers=workers, pin_memory=True)
         return
     with ThreadPoolExecutor(1, "fdp-loader") as thread:
-        for batch, _ in pairwise(chain((thread.submit(stage.batches.__getitem__, step) for step in steps), [None])):
-            assert batch is not None
-            yield batch.result()
+        waiting: deque[Future[Any]] = deque()
+        for step in steps:
+            waiting.append(thread.submit(stage.batches.__getitem__, step))
+            if len(waiting) > 1:
+                yield waiting.popleft().result()
+        yield from (batch.result() for batch in waiting)
 
 
 def run_stage(

@@ -105,9 +105,8 @@ class RefinerTraining(Stage):
                 rng.standard_normal((5, 12), np.float32), log_depth.shape[::-1], interpolation=cv2.INTER_CUBIC
             )
             log_depth = log_depth + _UNSEEN_ERROR * np.exp(log_error.clip(max=-1.2)) * patches
-            surfaces = stage.step(stamp, grey, log_depth, log_error, frame.pose, frame.speed, horizons, horizons)[
-                0
-            ].surfaces
+            forecast, _ = stage.step(stamp, grey, log_depth, log_error, frame.pose, frame.speed, horizons, horizons)
+            surfaces = forecast.surfaces
             assert surfaces is not None
             seen.append(torch.from_numpy(surfaces.points[None, 2:]).log().clamp(max=FAR_LOG_M + 0.01).half())
         return (_Example(drawn, seen[target]) for drawn, target in zip(recorded, targets, strict=True))
