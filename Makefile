@@ -1,13 +1,13 @@
-PYTHON ?= python3
 DRIVE ?= synthetic
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint setup lock
 
 # DRIVE and ARGS reach the shell as variables, so that no path is ever read as a command.
 demo: export FDP_DRIVE := $(value DRIVE)
 demo: export FDP_ARGS := $(value ARGS)
-demo: setup
+demo:
+	@tools/setup_venv.sh
 	rm -rf build/demo/forecasts build/demo/synthetic build/demo/demo.mp4
 	$(BIN)/python -m fdp_ros.demo "$$FDP_DRIVE" --out build/demo $$FDP_ARGS
 
@@ -19,17 +19,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-setup: .venv/ready
+setup:
+	@tools/setup_venv.sh dev
 
-# A sourced ROS 2 is used as it is. Without one, ROS comes from wheels, inside the venv.
-.venv/ready: pyproject.toml tools/build_tf2_msgs.py
-	@echo "Setting up .venv. The first time takes a few minutes, and about 7 GB for torch."
-	@set -e; if [ -n "$$ROS_DISTRO" ] && $(PYTHON) -c 'import rclpy'; then \
-		$(PYTHON) -m venv --system-site-packages .venv; \
-		$(BIN)/python -m pip install -q -e '.[dev]'; \
-	else \
-		test -x $(BIN)/python || $(PYTHON) -m venv .venv; \
-		$(BIN)/python -m pip install -q -e '.[dev,ros-wheels]'; \
-		$(BIN)/python tools/build_tf2_msgs.py; \
-	fi
-	touch .venv/COLCON_IGNORE $@
+# Moves every library to its latest release.
+lock:
+	"$$(tools/find_uv.sh)" pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.12 \
+		--upgrade --no-annotate --custom-compile-command "make lock" --output-file constraints.txt

@@ -20,5 +20,4 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     """Half precision only where the hardware computes in it: emulated, it is slower than fp32."""
     if device.type == "cuda":
         return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else torch.float32
-    native_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", None)  # torch 2.4 cannot tell
-    return torch.bfloat16 if native_bf16 and native_bf16() else torch.float32
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32

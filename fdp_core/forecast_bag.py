@@ -20,9 +20,9 @@ def forecast_bag(
     path: Path, horizons: tuple[float, ...], outputs: frozenset[str]
 ) -> Iterator[Callable[[Frame, Forecast], None]]:
     """Gives a function that adds a frame's forecast. A drive does not say where the camera sits: base_link is there."""
-    store, types = get_typestore(Stores.ROS2_HUMBLE), topic_types(horizons, outputs)
+    store, types = get_typestore(Stores.ROS2_JAZZY), topic_types(horizons, outputs)
     build = MessageBuilder(lambda kind, **fields: store.types[kind.replace("/", "/msg/")](**fields))
-    writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)  # Humble cannot read version 9
+    writer = Writer(path, version=9, storage_plugin=StoragePlugin.MCAP)
     writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
     with writer:
         connections = {

@@ -1,14 +1,12 @@
 """Validated settings, and the YAML files that they come from."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import pydantic
 import yaml
 
 from fdp_core.errors import InputError
-
-SettingsT = TypeVar("SettingsT", bound="Settings")
 
 
 class Settings(pydantic.BaseModel):
@@ -17,7 +15,7 @@ class Settings(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def parse(cls: type[SettingsT], values: object, source: str) -> SettingsT:
+    def parse(cls, values: object, source: str) -> Self:
         try:
             return cls.model_validate(values)
         except pydantic.ValidationError as error:

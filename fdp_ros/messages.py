@@ -29,7 +29,7 @@ def _field(value: Any) -> Any:
 
 
 def byte_array(values: np.ndarray) -> array.array:
-    # Any other sequence is checked byte by byte on Humble: 300 ms for a 1080p image.
+    # Any other sequence may be checked byte by byte: 300 ms for a 1080p image.
     data = array.array("B")
     data.frombytes(values.ravel().data)
     return data

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Annotated, Generic, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 from rcl_interfaces.msg import ParameterDescriptor
@@ -11,7 +11,7 @@ from rclpy.parameter import Parameter
 
 from fdp_core.errors import InputError
 from fdp_core.horizons import check_horizons
-from fdp_core.settings import Settings, SettingsT
+from fdp_core.settings import Settings
 
 
 def _check_mount(mount: tuple[float, ...]) -> tuple[float, ...]:
@@ -54,7 +54,7 @@ class NodeParameters(CameraParameters):
     autostart: bool = Field(True, description="Configure and activate without a lifecycle manager")
 
 
-class DeclaredParameters(Generic[SettingsT]):
+class DeclaredParameters[SettingsT: Settings]:
     def __init__(self, node: Node, settings: type[SettingsT]) -> None:
         self._node, self._settings = node, settings
         for name, field in settings.model_fields.items():

@@ -9,7 +9,7 @@ from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.weights import load_model
 from fdp_ros.local_dds import keep_dds_local
 
-# Before anything imports rclpy. Checking fields gives Humble's strictness on Jazzy.
+# Before anything imports rclpy. With its checks on, a field of the wrong type raises instead of crashing.
 keep_dds_local()
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 

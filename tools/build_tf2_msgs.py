@@ -38,6 +38,7 @@ def repair_include_paths(prefix: Path) -> None:
     """The wheels' CMake exports name the folders of the machine that built them."""
     for export in (prefix / "share").rglob("*Export.cmake"):
         text = re.sub(r'/opt/python/[^";]*/include/python3[^";]*', sysconfig.get_path("include"), export.read_text())
+        export.unlink()  # it may be a hard link into uv's cache, which other venvs share
         export.write_text(re.sub(r'/opt/python/[^";]*/numpy/_?core/include', np.get_include(), text))
 
 

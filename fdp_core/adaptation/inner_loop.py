@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 Parameters = dict[str, Tensor]
-BatchT = TypeVar("BatchT", contravariant=True)
 
 _EPSILON = 1e-12  # inside the root, where it also keeps the derivative of a step finite
 
 
-class Task(Protocol[BatchT]):
+class Task[BatchT](Protocol):
     """A loss that needs no labels. It may change the parameters that it has a learning rate for."""
 
     learning_rates: dict[str, float]
@@ -31,7 +30,9 @@ class Learner:
     steps: int = 0
 
 
-def take_steps(learner: Learner, task: Task[BatchT], batches: Iterable[BatchT], traced: bool = False) -> Learner:
+def take_steps[BatchT](
+    learner: Learner, task: Task[BatchT], batches: Iterable[BatchT], traced: bool = False
+) -> Learner:
     """One Adam step for each batch. If `traced`, autograd can differentiate the result by the learner given."""
     first, second = task.betas
     for batch in batches:

@@ -19,7 +19,7 @@ class Stored(NamedTuple):
 @cache
 def standard_types() -> Typestore:
     """Bags from before Jazzy carry no message definitions. Those that we read are the same in every ROS 2."""
-    return get_typestore(Stores.ROS2_HUMBLE)
+    return get_typestore(Stores.ROS2_JAZZY)
 
 
 def absolute(topic: str) -> str:

@@ -70,7 +70,7 @@ class PresentEstimator:
         plane = find_plane(points)
         road = is_road(points, plane)
         comparison = self.history.add(stamp, grey, points[2], road, pose, speed_mps)
-        unmeasured = 1.0
+        unmeasured: float | np.ndarray = 1.0
         pace, velocity_mps = np.zeros_like(error), np.zeros_like(points[:2])
         parallax = None
         if comparison is None:

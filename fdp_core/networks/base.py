@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import timm
 import torch
@@ -15,8 +15,6 @@ from fdp_core.settings import Settings
 
 # A plain name: with a prefix such as `hf-hub:`, opening a model file would start a download.
 ENCODER_NAME = r"^[\w.]+$"
-
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 class NetworkSettings(Settings):
@@ -66,7 +64,7 @@ def conv_relu(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, padding=1), nn.ReLU(inplace=True))
 
 
-def channels_last(module: ModuleT, device: torch.device) -> ModuleT:
+def channels_last[ModuleT: nn.Module](module: ModuleT, device: torch.device) -> ModuleT:
     """`Module.to` refuses this layout for a module that also has a 3D convolution."""
     for parameter in module.to(device).parameters():
         if parameter.ndim == 4:

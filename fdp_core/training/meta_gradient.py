@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from fdp_core.adaptation.inner_loop import BatchT, Learner, Parameters, Task, take_steps
+from fdp_core.adaptation.inner_loop import Learner, Parameters, Task, take_steps
 
 
-def meta_gradient(
+def meta_gradient[BatchT](
     start: Parameters,
     task: Task[BatchT],
     batches: Sequence[BatchT],

@@ -3,14 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 
 from fdp_core.devices import choose_device
-
-ItemT = TypeVar("ItemT")
 
 
 @contextmanager
@@ -35,7 +32,7 @@ def is_first() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def own_share(items: Sequence[ItemT]) -> Sequence[ItemT]:
+def own_share[ItemT](items: Sequence[ItemT]) -> Sequence[ItemT]:
     # From the environment, which the loader's workers inherit however they are started.
     return items[int(os.environ.get("RANK", 0)) :: int(os.environ.get("WORLD_SIZE", 1))]
 
