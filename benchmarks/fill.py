@@ -12,7 +12,7 @@ from fdp_core import Camera
 from fdp_core.drives import open_drive
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.program import program
-from fdp_core.training.levin import levin_system, solve
+from fdp_core.training.paper.levin import levin_system, solve
 
 
 def timed(function, *arguments):

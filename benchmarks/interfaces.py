@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from fdp_core import Forecaster
-from fdp_core.benchmark.rows import step_ms
-from fdp_core.benchmark.scenes import street_frames
 from fdp_core.drives.folder import write_folder
 from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.evaluation.benchmark.rows import step_ms
+from fdp_core.evaluation.benchmark.timing import street_frames
 from fdp_core.program import program
 from fdp_ros.bench import time_node
 from fdp_ros.local_dds import keep_dds_local

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from fdp_core import Camera, Forecaster, InputError
-from fdp_core.benchmark.memory import resident_mb
-from fdp_core.drives.scene import street
 from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.drives.synthetic.world import street
+from fdp_core.evaluation.benchmark.memory import resident_mb
 from fdp_core.evaluation.metrics import Truth
 from fdp_core.program import program
 
@@ -22,10 +22,10 @@ FAULT_EVERY, FAULT_FRAMES = 250, 15
 
 
 def ring_road() -> SyntheticDrive:
-    lap_m, scene = LAP_FRAMES * SPEED_MPS / 10, street(seed=7, duration_s=100)
-    standing = tuple(box for box in scene.boxes if not (box.along_mps or box.left_mps) and 0 < box.along_m < lap_m)
+    lap_m, world = LAP_FRAMES * SPEED_MPS / 10, street(seed=7, duration_s=100)
+    standing = tuple(box for box in world.boxes if not (box.along_mps or box.left_mps) and 0 < box.along_m < lap_m)
     # Mounted lower than any training frame, so that there is something to adapt to.
-    ring = replace(scene, boxes=standing, speed_mps=SPEED_MPS, curvature=math.tau / lap_m, camera_height_m=1.1)
+    ring = replace(world, boxes=standing, speed_mps=SPEED_MPS, curvature=math.tau / lap_m, camera_height_m=1.1)
     return SyntheticDrive(ring, CAMERA, LAP_FRAMES)
 
 

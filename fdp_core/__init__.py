@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from fdp_core.camera import Camera
 from fdp_core.errors import InputError, StaleFrameError
+from fdp_core.geometry.camera import Camera
 
 if TYPE_CHECKING:
     from fdp_core.forecaster import Forecaster

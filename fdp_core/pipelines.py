@@ -1,146 +1,85 @@
-"""From a resampled frame to a forecast, for each kind of network."""
+"""From a frame's input to its forecast, for each kind of network."""
 
-import copy
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol
 
-import cv2
-import numpy as np
 import torch
-from torch import Tensor, nn
 
-from fdp_core.adaptation.adapter import Adapting
+from fdp_core.adaptation.adapter import Adapter
 from fdp_core.adaptation.continual import ContinualAdapter
 from fdp_core.adaptation.first_clip import FirstClipAdapter
-from fdp_core.adaptation.inner_loop import Parameters
-from fdp_core.adaptation.scale import ScaleAdapter
-from fdp_core.camera import Camera
-from fdp_core.errors import InputError
+from fdp_core.adaptation.settings import AdaptationConfig
+from fdp_core.forecasting.depth_images import DepthImages
 from fdp_core.forecasting.forecast import Forecast
-from fdp_core.forecasting.stage import ForecastStage
-from fdp_core.horizons import MAX_STAMP_MISS_S
-from fdp_core.networks.base import channels_last
-from fdp_core.networks.clip import ClipNetwork, Head
-from fdp_core.networks.default import DefaultNetwork, view_geometry
-from fdp_core.networks.hub import HubInference, HubNetwork
-from fdp_core.networks.inference import InferenceNetwork
-from fdp_core.networks.tuning import pack_convolutions
-from fdp_core.weights import Model
-
-_MAX_KEPT_FRAMES = 256
+from fdp_core.forecasting.settings import ImageSettings
+from fdp_core.geometry.camera import Camera
+from fdp_core.networks.inputs import FrameInput
+from fdp_core.networks.paper.runtime import ClipRuntime
+from fdp_core.networks.protocol import Model, PresentRuntime
+from fdp_core.perception.builder import SceneBuilder
+from fdp_core.perception.health import Health
+from fdp_core.perception.settings import PerceptionSettings
 
 
-class GeometricPipeline:
-    """A network gives the present, and geometry moves it to any horizon."""
-
-    def __init__(self, model: Model, dtype: torch.dtype, adapting: Adapting) -> None:
-        network = model.network
-        device = self._device = adapting.device
-        self._max_depth_m = network.settings.max_depth_m
-        self._network: InferenceNetwork | HubInference
-        self.adapter: ScaleAdapter
-        if isinstance(network, HubNetwork):
-            self._network, self.adapter = HubInference(network, device, dtype), ScaleAdapter(model, adapting)
-        else:
-            assert isinstance(network, DefaultNetwork)
-            self._network = live = InferenceNetwork(network, device, dtype)
-            self.adapter = (
-                ContinualAdapter(model, adapting, live) if adapting.gradients else ScaleAdapter(model, adapting)
-            )
+class Pipeline(Protocol):
+    @property
+    def adapter(self) -> Adapter: ...
 
     def start(self, view: Camera) -> None:
-        self._view = view
-        self._stage = ForecastStage(view, self._max_depth_m, self._device, self._network.refiner)
+        """Forgets the frames so far. What was adapted stays."""
 
     def step(
-        self,
-        image: np.ndarray,
-        stamp: float,
-        pose: np.ndarray | None,
-        speed: float | None,
-        horizons: Sequence[float],
-        drawn: Sequence[float],
-        trusted: bool = True,
+        self, frame: FrameInput, health: Health, horizons: Sequence[float], images_for: Collection[float]
+    ) -> Forecast: ...
+
+
+class ScenePipeline:
+    """A network gives the present, perception makes a scene of it, and that is moved to any horizon."""
+
+    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, config: AdaptationConfig) -> None:
+        self._runtime: PresentRuntime = model.network.runtime(device, dtype)
+        self._max_depth_m, self._settings = model.network.settings.max_depth_m, PerceptionSettings()
+        self.adapter = ContinualAdapter(model, self._runtime, config, self._settings)
+        self._draw: DepthImages | None = None
+
+    def start(self, view: Camera) -> None:
+        self._builder = SceneBuilder(view, self._max_depth_m, self._settings)
+        if self._draw is None or self._draw.view != view:  # or its CUDA graphs would have to be recorded again
+            self._draw = DepthImages(view, self._runtime.device, self._runtime.refiner, ImageSettings())
+
+    def step(
+        self, frame: FrameInput, health: Health, horizons: Sequence[float], images_for: Collection[float]
     ) -> Forecast:
-        geometry = view_geometry([self._view], self.adapter.horizon)
-        features, log_depth, log_error = self._network(image, geometry)
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) * np.uint8(trusted)  # nothing is tracked in a bad picture
-        log_depth = log_depth + self.adapter.log_scale
-        forecast, evidence = self._stage.step(stamp, grey, log_depth, log_error, pose, speed, horizons, drawn)
-        if trusted:
-            self.adapter.observe(stamp, features, geometry, evidence)
+        assert self._draw is not None
+        present = self.adapter.present_depth(frame)
+        scene, evidence = self._builder.step(frame, present, health)
+        forecast = Forecast.of(scene, self._draw, horizons, images_for)
+        if not health.fault:
+            self.adapter.observe(frame, present, evidence)
         return forecast
 
 
-@dataclass
-class _KeptFrame:
-    stamp: float
-    image: np.ndarray
-    encoded: Tensor | None = None
-
-
 class ClipPipeline:
-    """The paper's networks give their one horizon from a clip of frames, each of which is encoded once."""
+    """The paper's networks give their one horizon straight from a clip of frames."""
 
-    def __init__(self, model: Model, dtype: torch.dtype, adapting: Adapting) -> None:
-        assert isinstance(model.network, ClipNetwork)
-        if not adapting.gradients or adapting.camera_height_m:
-            raise InputError("the paper's networks adapt by gradients alone: they take no scale and no camera height")
-        device = self._device = adapting.device
-        self._dtype, self._settings = dtype, model.network.settings
-        self._network = channels_last(copy.deepcopy(model.network).requires_grad_(False), device)
-        for layer in self._network.modules():
-            if isinstance(layer, nn.Conv2d | nn.Conv3d) and not isinstance(layer, Head):
-                layer.to(dtype)  # or autocast would convert the weights for every frame
-        pack_convolutions(self._network)
-        self._frames: deque[_KeptFrame] = deque(maxlen=_MAX_KEPT_FRAMES)
-        self.adapter = FirstClipAdapter(model, adapting, partial(_go_live, self._network, self._frames))
+    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, config: AdaptationConfig) -> None:
+        self._runtime: ClipRuntime = model.network.runtime(device, dtype)
+        self.adapter = FirstClipAdapter(model, self._runtime, config)
 
     def start(self, view: Camera) -> None:
-        self._view = view
-        self._frames.clear()
+        self._runtime.clear()
 
     def step(
-        self,
-        image: np.ndarray,
-        stamp: float,
-        pose: np.ndarray | None,
-        speed: float | None,
-        horizons: Sequence[float],
-        drawn: Sequence[float],
-        trusted: bool = True,
+        self, frame: FrameInput, health: Health, horizons: Sequence[float], images_for: Collection[float]
     ) -> Forecast:
-        frames, settings = self._frames, self._settings
-        frames.append(_KeptFrame(stamp, image))
-        while len(frames) > 1 and frames[1].stamp <= stamp - settings.span_s:
-            frames.popleft()
-        # Until the drive is as long as a clip, its first frame stands in for those before it.
-        clip = [frames[index] for index in settings.pick_clip([frame.stamp for frame in frames])[0]]
-        depth = {horizon: self._depth_m(clip) for horizon in drawn}
-        if trusted and stamp - frames[0].stamp >= settings.span_s - MAX_STAMP_MISS_S:
-            self.adapter.observe([frame.image for frame in clip], stamp)
-        return Forecast(stamp, self._view, depth)
-
-    def _depth_m(self, clip: list[_KeptFrame]) -> np.ndarray:
-        network, encoded = self._network, []
-        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-            clip[-1].encoded, skips = self._encode(clip[-1])
-            for frame in clip:
-                if frame.encoded is None:
-                    frame.encoded = self._encode(frame)[0]
-                encoded.append(frame.encoded)
-            outputs = network.depth_branch(network.fuse(torch.stack(encoded, 1)), skips)
-        return network.depth_m(outputs)[0, 0].cpu().numpy()
-
-    def _encode(self, frame: _KeptFrame) -> tuple[Tensor, list[Tensor]]:
-        return self._network.encode(self._network.normalise(torch.from_numpy(frame.image).to(self._device)[None]))
+        self._runtime.add(frame)
+        depth = {horizon: self._runtime.depth_m() for horizon in images_for}
+        if not health.fault and (clip := self._runtime.whole_clip()):
+            self.adapter.observe(clip, frame.stamp)
+        return Forecast(frame.stamp, frame.view, health, depth)
 
 
-def _go_live(network: ClipNetwork, frames: deque[_KeptFrame], parameters: Parameters) -> None:
-    for name, parameter in network.named_parameters():
-        parameter.copy_(parameters[name])
-    pack_convolutions(network)
-    for frame in frames:  # other weights encoded them
-        frame.encoded = None
+PIPELINES: dict[str, Callable[[Model, torch.device, torch.dtype, AdaptationConfig], Pipeline]] = {
+    "present": ScenePipeline,
+    "clip": ClipPipeline,
+}

@@ -1,12 +1,14 @@
 """Validated settings, and the YAML files that they come from."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import pydantic
 import yaml
 
 from fdp_core.errors import InputError
+
+type Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 
 
 class Settings(pydantic.BaseModel):

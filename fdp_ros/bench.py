@@ -11,11 +11,11 @@ import tyro
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 
-from fdp_core.benchmark.memory import resident_mb
-from fdp_core.benchmark.scenes import street_frames
+from fdp_core.evaluation.benchmark.memory import resident_mb
+from fdp_core.evaluation.benchmark.timing import street_frames
 from fdp_core.horizons import horizon_name
 from fdp_core.messages.images import stamp_seconds
-from fdp_core.messages.topics import CAMERA_FRAME
+from fdp_core.outputs.topics import CAMERA_FRAME
 from fdp_core.program import leave_cores_free, program
 from fdp_ros.child import ChildNode
 from fdp_ros.local_dds import keep_dds_local

@@ -4,14 +4,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from typing import Self
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from fdp_core.errors import InputError
+from fdp_ros.running import Spinner
 
 _START_TIMEOUT_S = 180.0
 
@@ -20,21 +21,21 @@ class ChildNode:
     def __init__(self, *parameters: str) -> None:
         """Each parameter is like `device:=cpu`."""
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-        self.node, self.executor = Node("replay"), SingleThreadedExecutor()
-        self.executor.add_node(self.node)
+        self.node = Node("replay")
+        self.spinner = Spinner(self.node)
         self.diagnostics: dict[str, str] = {}
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 5)
         arguments = [part for parameter in ("use_sim_time:=true", *parameters) for part in ("-p", parameter)]
         self._process = subprocess.Popen([sys.executable, "-m", "fdp_ros.node", "--ros-args", *arguments])
         self.pid = self._process.pid
 
-    def __enter__(self) -> "ChildNode":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._process.terminate()
         self._process.wait()
-        self.node.destroy_node()
+        self.spinner.close()
         rclpy.shutdown()
 
     def wait_until_up(self, listens: Callable[[], bool]) -> None:
@@ -45,7 +46,7 @@ class ChildNode:
     def spin_until(self, done: Callable[[], bool], timeout_s: float) -> bool:
         deadline = time.monotonic() + timeout_s
         while not done() and (left_s := deadline - time.monotonic()) > 0 and self._process.poll() is None:
-            self.executor.spin_once(min(left_s, 0.05))
+            self.spinner.spin_once(min(left_s, 0.05))
         if self._process.poll() is not None:
             raise InputError(f"the node ended with status {self._process.returncode}")
         return done()

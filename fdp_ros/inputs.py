@@ -15,8 +15,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
-from fdp_core.camera import Camera
 from fdp_core.errors import InputError
+from fdp_core.geometry.camera import Camera
 from fdp_core.messages.images import camera_from_info, is_rectified_topic, stamp_seconds
 from fdp_core.messages.odometry import EgoSensors
 from fdp_ros.parameters import NodeParameters

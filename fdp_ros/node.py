@@ -11,20 +11,18 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
-from fdp_core.camera import Camera
 from fdp_core.errors import InputError, first_line
 from fdp_core.forecaster import Forecaster
-from fdp_core.weights import save_new_model
+from fdp_core.geometry.camera import Camera
 from fdp_ros.inputs import Inputs, is_rectified
 from fdp_ros.outputs import Outputs
 from fdp_ros.parameters import DeclaredParameters, NodeParameters
-from fdp_ros.running import ros_program
+from fdp_ros.running import Spinner, ros_program
 from fdp_ros.status import Status
 from fdp_ros.worker import Worker
 
@@ -39,7 +37,7 @@ class FutureDepthNode(LifecycleNode):
         self._declared = DeclaredParameters(self, NodeParameters)
         self.settings = self._declared.read()
         self._status = Status(self.get_logger())
-        self._failure = ""
+        self._failure, self._starting = "", False
         self._lock = threading.Lock()
         self._file_camera: Camera | None = None
         self._configured: tuple[Forecaster, Outputs] | None = None
@@ -54,9 +52,13 @@ class FutureDepthNode(LifecycleNode):
 
     def start(self) -> None:
         """Configures and activates, as a lifecycle manager would."""
-        for transition in (self.trigger_configure, self.trigger_activate):
-            if transition() != TransitionCallbackReturn.SUCCESS:
-                raise InputError(self._failure)
+        self._starting = True
+        try:
+            for transition in (self.trigger_configure, self.trigger_activate):
+                if transition() != TransitionCallbackReturn.SUCCESS:
+                    raise InputError(self._failure)
+        finally:
+            self._starting = False
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._attempt(self._configure)
@@ -86,7 +88,7 @@ class FutureDepthNode(LifecycleNode):
             self._failure = (
                 str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
             )
-            if self.executor is not None:  # otherwise `start` raises it
+            if not self._starting:  # otherwise `start` raises it
                 self.get_logger().error(self._failure)
             return TransitionCallbackReturn.FAILURE
         self._failure = ""
@@ -170,9 +172,7 @@ class FutureDepthNode(LifecycleNode):
                 Path(self.settings.save_folder).expanduser() / f"adapted-{datetime.now():%Y%m%d-%H%M%S-%f}.safetensors"
             )
             try:
-                with self._lock:
-                    model = self._configured[0].adapter.adapted_model()
-                save_new_model(model, path)  # forecasts go on meanwhile
+                self._configured[0].save_model(path)  # without the lock, so that forecasts go on meanwhile
                 response.success, response.message = True, str(path)
             except (InputError, OSError) as error:
                 response.message = f"the model was not saved: {error}"
@@ -204,15 +204,15 @@ class FutureDepthNode(LifecycleNode):
 def main() -> None:
     with ros_program("future_depth"):
         node = FutureDepthNode()
-        try:
+        with Spinner(node) as spinner:
             if node.settings.autostart:
                 node.start()
             gc.freeze()  # or a full collection would walk all of torch's objects, for longer than a frame lasts
-            executor = SingleThreadedExecutor()
-            executor.add_node(node)
-            executor.spin()
-        finally:
-            node.destroy_node()
+            try:
+                while True:
+                    spinner.spin_once()  # the diagnostics' timer wakes it
+            finally:
+                gc.unfreeze()  # or the exit could not free them, and triton would list its own as leaked
 
 
 if __name__ == "__main__":

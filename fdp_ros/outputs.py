@@ -5,7 +5,7 @@ from rclpy.node import Node
 from std_msgs.msg import Header
 
 from fdp_core.forecasting.forecast import Forecast
-from fdp_core.messages.topics import PREVIEW, TF, forecast_messages, topic_name, topic_types
+from fdp_core.outputs.topics import PREVIEW, TF, forecast_messages, topic_name, topic_types
 from fdp_ros.messages import BUILD, message_class
 
 _QUEUES, _QUEUE = {PREVIEW: 1, TF: 100}, 5

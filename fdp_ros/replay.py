@@ -8,7 +8,6 @@ import numpy as np
 from geometry_msgs.msg import TwistStamped
 from nav_msgs.msg import Odometry
 from pydantic import Field
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
@@ -19,11 +18,11 @@ from tf2_msgs.msg import TFMessage
 from fdp_core.drives import SYNTHETIC, DriveOptions, Frame, open_drive
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.errors import InputError
-from fdp_core.messages.topics import CAMERA_FRAME
-from fdp_core.poses import BODY_FROM_OPTICAL, invert, log_pose
+from fdp_core.geometry.poses import BODY_FROM_OPTICAL, invert, log_pose
+from fdp_core.outputs.topics import CAMERA_FRAME
 from fdp_ros.messages import BUILD
 from fdp_ros.parameters import CameraParameters, DeclaredParameters
-from fdp_ros.running import ros_program
+from fdp_ros.running import Spinner, ros_program
 
 _CLOCK_TICK_S = 0.02
 _LONGEST_PAUSE_S = 3.0
@@ -75,11 +74,11 @@ class Player:
     def play(
         self,
         frames: Iterable[Frame],
-        executor: SingleThreadedExecutor,
+        spinner: Spinner,
         rate: float = 1.0,
         on_frame: Callable[[Frame], None] = lambda _: None,
     ) -> None:
-        """Plays in real time, and spins the executor meanwhile. `on_frame` is called as each frame goes out."""
+        """Plays in real time, and spins the node meanwhile. `on_frame` is called as each frame goes out."""
         due, previous = time.monotonic(), None
         for frame in frames:
             if frame.stamp is None:
@@ -89,11 +88,12 @@ class Player:
             else:
                 due += min(max(frame.stamp - previous, 0), _LONGEST_PAUSE_S) / rate
             tick = 0.0
+            spinner.spin_once(0)  # so that Ctrl-C is heard when the frames are overdue too
             while (left_s := due - time.monotonic()) > 0:
                 if time.monotonic() >= tick:
                     self._clock.publish(Clock(clock=BUILD.time(frame.stamp - left_s * rate)))
                     tick = time.monotonic() + _CLOCK_TICK_S
-                executor.spin_once(min(left_s, _CLOCK_TICK_S))
+                spinner.spin_once(min(left_s, _CLOCK_TICK_S))
             on_frame(frame)
             self.publish(frame, frame.stamp)
             previous = frame.stamp
@@ -134,21 +134,20 @@ class Player:
 def main() -> None:
     with ros_program("replay"):
         node = Node("replay")
-        settings = DeclaredParameters(node, ReplayParameters).read()
-        drive = open_drive(settings.drive, settings.drive_options())
-        frames = list(drive) if isinstance(drive, SyntheticDrive) else drive  # rendering would take a core
-        player, executor = Player(node), SingleThreadedExecutor()
-        executor.add_node(node)
-        if settings.wait_for_listener:
-            node.get_logger().info(f"waiting for a listener on {node.resolve_topic_name('image')}")
-            while not player.has_listener:
-                executor.spin_once(0.05)
-        node.get_logger().info(f"playing {len(drive)} frames of {drive.name}")
-        player.play(frames, executor, settings.rate)
-        while settings.loop:
-            player.play(frames, executor, settings.rate)
-        executor.spin_once(0.5)  # the last frame is still on its way
-        node.destroy_node()
+        with Spinner(node) as spinner:
+            settings = DeclaredParameters(node, ReplayParameters).read()
+            drive = open_drive(settings.drive, settings.drive_options())
+            frames = list(drive) if isinstance(drive, SyntheticDrive) else drive  # rendering would take a core
+            player = Player(node)
+            if settings.wait_for_listener:
+                node.get_logger().info(f"waiting for a listener on {node.resolve_topic_name('image')}")
+                while not player.has_listener:
+                    spinner.spin_once(0.05)
+            node.get_logger().info(f"playing {len(drive)} frames of {drive.name}")
+            player.play(frames, spinner, settings.rate)
+            while settings.loop:
+                player.play(frames, spinner, settings.rate)
+            spinner.spin_once(0.5)  # the last frame is still on its way
 
 
 if __name__ == "__main__":

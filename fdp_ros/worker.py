@@ -81,8 +81,8 @@ class Worker:
         source = self.motion_source = forecast.motion_source
         if forecast.fault:
             fault("picture", f"{forecast.fault}, so depth is unknown and no clouds are published")
-        if forecaster.clock_jump_s:
-            fault("clock", f"the stamps jumped by {forecaster.clock_jump_s:+.1f} s, so motion is measured anew")
+        if forecast.health.clock_jump_s:
+            fault("clock", f"the stamps jumped by {forecast.health.clock_jump_s:+.1f} s, so motion is measured anew")
         if failure := forecaster.adapter.failure:
             fault("adaptation", f"adaptation failed, so the model's own weights are in use: {failure}")
         if "motion" not in forecaster.outputs:
@@ -92,6 +92,6 @@ class Worker:
             fault("motion", "motion is unknown: there is no odometry, and too little to track")
         if self._had_odometry and observation.pose is None and observation.speed is None:
             fault("odometry", "odometry has stopped, so motion comes from the images")
-        elif forecast.odometry_jumped:
+        elif forecast.health.odometry_jumped:
             fault("odometry", "odometry jumped as no vehicle can, so motion comes from the images")
         self._had_odometry |= source in ("odometry", "speed")

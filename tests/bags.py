@@ -5,7 +5,7 @@ import numpy as np
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from fdp_core.poses import base_from_mounted_camera, invert, pose_to_quaternion
+from fdp_core.geometry.poses import base_from_mounted_camera, invert, pose_to_quaternion
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 MOUNT = (1.5, 0.2, 1.6, 0.0, 0.1, 0.0)

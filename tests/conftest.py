@@ -6,7 +6,7 @@ import pytest
 
 from fdp_core.drives.folder import FolderDrive, write_folder
 from fdp_core.drives.synthetic import SyntheticDrive
-from fdp_core.weights import load_model
+from fdp_core.networks.model_files import load_model
 from fdp_ros.local_dds import keep_dds_local
 
 # Before anything imports rclpy. With its checks on, a field of the wrong type raises instead of crashing.
@@ -52,3 +52,10 @@ def real_data():
     if not path.is_dir():
         pytest.skip("no real drives here")
     return path
+
+
+@pytest.fixture(scope="session")
+def metric(tmp_path_factory):
+    from tests.hub_models import depth_anything  # slow to import
+
+    return depth_anything(tmp_path_factory.mktemp("metric"), "metric")

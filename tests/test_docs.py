@@ -7,8 +7,8 @@ import yaml
 
 from fdp_core import cli
 from fdp_core.horizons import DEFAULT_HORIZONS
-from fdp_core.messages.topics import topic_types
-from fdp_core.networks.default import DefaultSettings
+from fdp_core.networks.default.settings import DefaultSettings
+from fdp_core.outputs.topics import topic_types
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,10 +6,9 @@ import pytest
 import torch
 
 from fdp_core import Camera, Forecaster, InputError, StaleFrameError
-from fdp_core.drives.scene import Scene, street, wall
 from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.drives.synthetic.world import World, street, wall
 from fdp_core.evaluation.metrics import Truth
-from fdp_core.networks.inference import InferenceNetwork
 from tests.tiny import tiny_model
 
 
@@ -43,7 +42,7 @@ def test_metres_stay_metres_on_another_camera(model, camera):
 
 
 def test_the_shipped_model_keeps_a_wall_that_it_would_drive_through(model):
-    drive = SyntheticDrive(Scene((wall(13),), speed_mps=10), frames=6)
+    drive = SyntheticDrive(World((wall(13),), speed_mps=10), frames=6)
     forecaster = Forecaster(drive.camera, (1,), model)
     obstacles = [forecaster.step(frame.rgb, frame.stamp, frame.pose) for frame in drive][-1].obstacles(1)
     ahead = obstacles[(np.abs(obstacles[:, 0]) < 1) & (obstacles[:, 1] > 0)]
@@ -110,22 +109,14 @@ def test_bad_frames_name_the_cause(forecaster, street):
         ((rgb / 255, 0), "uint8"),
         ((rgb, np.nan), "stamp"),
         ((rgb, 0, 2 * np.eye(4)), "rigid"),
+        ((rgb, 0, np.diag([1, 1, 1, 0])), "rigid"),
     ]:
         with pytest.raises(InputError, match=cause):
             forecaster.step(*arguments)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.02)])
-def test_the_tuned_network_agrees_with_the_plain_one(model, street, dtype, tolerance):
-    rgb, geometry, network = street.frame(0).rgb[64:192, :416].copy(), torch.tensor([[370.0, 30.0]]), model.network
-    with torch.no_grad():
-        plain = network.decoder(network.encoder(network.normalise(torch.from_numpy(rgb)[None])), geometry)[0][0, 0]
-        tuned = InferenceNetwork(network, torch.device("cpu"), dtype)(rgb, geometry)[1]
-    assert np.abs(tuned - plain.numpy()).mean() < tolerance
-
-
 @pytest.mark.parametrize(("level", "cause"), [(3, "black"), (250, "blinded")])
-def test_a_blank_picture_is_no_ground_for_a_forecast(model, street, level, cause):
+def test_a_blank_picture_is_unusable(model, street, level, cause):
     forecaster, frame = Forecaster(street.camera, (0.3,), model), street.frame(0)
     blank = np.random.default_rng(0).normal(level, 2, frame.rgb.shape).clip(0, 255).astype(np.uint8)
     forecast = forecaster.step(blank, 0)

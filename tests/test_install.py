@@ -10,8 +10,8 @@ PREDICT = """
 import sys
 sys.path.insert(0, "site")
 sys.modules.update(dict.fromkeys(["rclpy", "tensorboard", "transformers", "onnxruntime", "onnxscript"]))
-import fdp_core.cli, fdp_core.weights
-assert "site/fdp_core" in str(fdp_core.weights.DEFAULT_MODEL)
+import fdp_core.cli, fdp_core.networks.model_files
+assert "site/fdp_core" in str(fdp_core.networks.model_files.DEFAULT_MODEL)
 fdp_core.cli.main(["predict", sys.argv[1], "--out", "out", "--horizons", "0.3"])
 """
 

@@ -2,9 +2,9 @@
 
 import torch
 
-from fdp_core.networks import build_network
+from fdp_core.networks.factory import build_network
+from fdp_core.networks.protocol import Model
 from fdp_core.training.recipe import read_recipe
-from fdp_core.weights import Model
 from tests.conftest import ROOT
 
 RECIPES = {

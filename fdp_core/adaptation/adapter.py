@@ -1,6 +1,5 @@
 """Runs rounds of adaptation on a thread beside the frame path, and swaps in the weights that come back."""
 
-import copy
 import logging
 import math
 import os
@@ -8,38 +7,23 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
 
 import torch
 
-from fdp_core.adaptation.inner_loop import Parameters
+from fdp_core.adaptation.settings import JITTER_S, AdaptationConfig
 from fdp_core.errors import first_line
-from fdp_core.networks import Network
-from fdp_core.weights import Model
-
-JITTER_S = 0.02
+from fdp_core.networks.protocol import Adapted, Parameters
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Adapting:
-    """How the user wants a model to adapt."""
-
-    enabled: bool
-    gradients: bool
-    realtime: bool
-    camera_height_m: float | None
-    device: torch.device
 
 
 class Adapter(ABC):
     """A subclass says when a round starts, and what it learns from."""
 
-    def __init__(self, model: Model, adapting: Adapting) -> None:
-        self._model, self._realtime, self._enabled = model, adapting.realtime, adapting.enabled
+    def __init__(self, config: AdaptationConfig, device: torch.device) -> None:
+        self._realtime, self._enabled = config.realtime, config.mode != "off"
         self._adapted: Parameters | None = None
-        self._stream = torch.cuda.Stream(adapting.device) if adapting.device.type == "cuda" else None
+        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
         self._thread = _background_thread()
         self._round: Future[Parameters | None] | None = None
         self.reset()
@@ -66,14 +50,10 @@ class Adapter(ABC):
             return "off"
         return f"{'adapted' if self._adapted else 'base'} weights, {self._activity}"
 
-    def adapted_model(self) -> Model:
-        """A copy of the model, with what is live now."""
-        network = copy.deepcopy(self._model.network)
-        self._fill(network)
-        return replace(self._model, network=network)
-
-    def _fill(self, network: Network) -> None:
-        network.load_state_dict(self._adapted or {}, strict=False)
+    @property
+    def adapted(self) -> Adapted:
+        """What is live now."""
+        return Adapted(self._adapted)
 
     def reset(self) -> None:
         if self._round is not None:
@@ -117,9 +97,9 @@ class Adapter(ABC):
         self._stream.synchronize()
         return parameters
 
+    @abstractmethod
     def _go_live(self, parameters: Parameters | None) -> None:
-        """For a subclass that starts rounds. None stands for the model's own."""
-        raise NotImplementedError
+        """None stands for the model's own."""
 
     def _use(self, parameters: Parameters | None) -> None:
         if parameters is not self._adapted:

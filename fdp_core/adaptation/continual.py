@@ -1,67 +1,83 @@
-"""The default network's schedule: a round of reprojection every half second, all through the drive."""
+"""Adapting a network that gives the present, all through the drive: its scale, its horizon and its decoder."""
 
-import copy
+import math
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
-from torch import Tensor
-
-from fdp_core.adaptation.adapter import JITTER_S, Adapting
-from fdp_core.adaptation.inner_loop import Parameters
+from fdp_core.adaptation.adapter import Adapter
 from fdp_core.adaptation.reprojection import Observation, ReprojectionTask
-from fdp_core.adaptation.rounds import FRAMES_PER_ROUND, DriveLearning
-from fdp_core.adaptation.scale import ScaleAdapter
-from fdp_core.adaptation.settings import AdaptationSettings
-from fdp_core.forecasting.present import Evidence
-from fdp_core.networks.base import channels_last
-from fdp_core.networks.default import DefaultNetwork
-from fdp_core.networks.inference import InferenceNetwork
-from fdp_core.parallax import Parallax
-from fdp_core.weights import Model
+from fdp_core.adaptation.rounds import DriveLearning, Round, RoundSchedule
+from fdp_core.adaptation.scale import ScaleEstimator
+from fdp_core.adaptation.settings import AdaptationConfig, LearningSettings, ScaleSettings
+from fdp_core.networks.default.decoder import view_geometry
+from fdp_core.networks.inputs import FrameInput
+from fdp_core.networks.protocol import Adapted, Model, Parameters, PresentDepth, PresentRuntime
+from fdp_core.perception.builder import Evidence
+from fdp_core.perception.settings import PerceptionSettings
 
 
-class ContinualAdapter(ScaleAdapter):
-    """The weights learn what the scale and the horizon leave wrong."""
+class ContinualAdapter(Adapter):
+    """The decoder learns what the scale and the horizon leave wrong, if the mode and the network allow gradients."""
 
-    def __init__(self, model: Model, adapting: Adapting, live: InferenceNetwork) -> None:
-        assert isinstance(model.network, DefaultNetwork) and isinstance(model.adaptation, AdaptationSettings)
-        decoder = channels_last(copy.deepcopy(model.network.decoder).requires_grad_(False), live.device)
-        self._settings, self._task, self._live = model.adaptation, ReprojectionTask(decoder, model.adaptation), live
-        super().__init__(model, adapting)
+    def __init__(
+        self, model: Model, runtime: PresentRuntime, config: AdaptationConfig, perception: PerceptionSettings
+    ) -> None:
+        self._runtime, self._settings = runtime, LearningSettings()
+        self.scale = ScaleEstimator(model.network.settings.horizon, config.camera_height_m, ScaleSettings(), perception)
+        self._schedule = RoundSchedule(model.adaptation, self._settings)
+        decoder = None if config.mode == "scale" else runtime.trainable_decoder()
+        self._task = (
+            None if decoder is None else ReprojectionTask(decoder, model.adaptation, self._settings, perception)
+        )
+        super().__init__(config, runtime.device)
 
     @property
     def steps(self) -> int:
-        return self._learning.steps
+        return self._learning.steps if self._learning else 0
+
+    @property
+    def state(self) -> str:
+        log_scale = self.scale.log_scale
+        return f"{super().state}, depth scaled by {math.exp(log_scale):.2f}" if log_scale else super().state
+
+    @property
+    def adapted(self) -> Adapted:
+        return replace(super().adapted, log_scale=self.scale.log_scale, horizon=self.scale.horizon)
 
     def reset(self) -> None:
-        self._learning = DriveLearning(self._task)
-        self._step_credit = 0.0
+        self.scale.reset()
+        self._schedule.reset()
+        self._learning = DriveLearning(self._task, self._settings) if self._task else None
         super().reset()
 
     def restart_clock(self) -> None:
         super().restart_clock()
-        self._frames: list[Observation] = []
-        self._next_frame_s = -np.inf
+        self._schedule.restart_clock()
+
+    def present_depth(self, frame: FrameInput) -> PresentDepth:
+        """The network's output, with all that has been adapted."""
+        present = self._runtime(frame, self.scale.horizon)
+        return present._replace(log_depth=present.log_depth + self.scale.log_scale)
+
+    def observe(self, frame: FrameInput, present: PresentDepth, evidence: Evidence) -> None:
+        if not self._enabled:
+            return
+        horizon = self.scale.horizon  # as it was when the network saw this frame
+        parallax, self._activity = self.scale.observe(frame.stamp, evidence)
+        if parallax is None or self._task is None or not self._schedule.wants(frame.stamp):
+            return
+        features = [level.clone() for level in present.features]
+        geometry = view_geometry([frame.view], horizon).to(self._runtime.device)
+        self._schedule.add(
+            frame.stamp, Observation(features, geometry, parallax, evidence.log_depth, self.scale.log_scale)
+        )
+        if self._round is None and (due := self._schedule.take_round(frame.stamp)):
+            self._take_round(due)
+
+    def _take_round(self, due: Round) -> None:
+        assert self._learning is not None
+        self._start_round(partial(self._learning.run_round, due.frames, due.steps), due.live_from_s)
 
     def _go_live(self, parameters: Parameters | None) -> None:
-        self._live.set_decoder(parameters or self._task.base)
-
-    def _learn(
-        self, stamp: float, features: list[Tensor], geometry: Tensor, parallax: Parallax, evidence: Evidence
-    ) -> None:
-        if stamp < self._next_frame_s - JITTER_S:
-            return
-        features, geometry = [level.clone() for level in features], geometry.to(self._live.device)
-        round_s, seen = (
-            self._settings.round_s,
-            Observation(features, geometry, parallax, evidence.log_depth, self.log_scale),
-        )
-        self._frames = [*self._frames, seen][-FRAMES_PER_ROUND:]
-        self._next_frame_s = max(self._next_frame_s, stamp - round_s / 4) + round_s / FRAMES_PER_ROUND
-        if self._round is None and len(self._frames) == FRAMES_PER_ROUND:
-            steps, self._step_credit = divmod(self._step_credit + self._settings.steps_per_second * round_s, 1)
-            self._take_round(self._frames, int(steps), stamp + round_s / 2)
-            self._frames = []
-
-    def _take_round(self, frames: list[Observation], steps: int, due_s: float) -> None:
-        self._start_round(partial(self._learning.run_round, frames, steps), due_s)
+        assert self._task is not None
+        self._runtime.load_decoder(parameters or self._task.base)

@@ -1,28 +1,32 @@
 """The paper's schedule: adapt once, on a drive's first clip, and keep those weights for the rest of it."""
 
 import copy
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import torch
 
-from fdp_core.adaptation.adapter import Adapter, Adapting
-from fdp_core.adaptation.inner_loop import Parameters
+from fdp_core.adaptation.adapter import Adapter
 from fdp_core.adaptation.reconstruction import ReconstructionTask
-from fdp_core.adaptation.settings import FirstClipSettings
+from fdp_core.adaptation.settings import AdaptationConfig
+from fdp_core.errors import InputError
 from fdp_core.networks.base import channels_last
-from fdp_core.networks.clip import ClipNetwork
-from fdp_core.weights import Model
+from fdp_core.networks.paper.clip import ClipNetwork
+from fdp_core.networks.paper.runtime import ClipRuntime
+from fdp_core.networks.paper.settings import FirstClipSettings
+from fdp_core.networks.protocol import Model, Parameters
 
 
 class FirstClipAdapter(Adapter):
-    def __init__(self, model: Model, adapting: Adapting, load: Callable[[Parameters], None]) -> None:
-        base, settings, device = model.network, model.adaptation, adapting.device
-        assert isinstance(base, ClipNetwork) and isinstance(settings, FirstClipSettings)
-        self._settings, self._device, self._possible, self._load = settings, device, base.settings.auxiliary, load
-        self._task = ReconstructionTask(channels_last(copy.deepcopy(base).requires_grad_(False), device), settings)
-        super().__init__(model, adapting)
+    def __init__(
+        self, model: Model[ClipNetwork, FirstClipSettings], runtime: ClipRuntime, config: AdaptationConfig
+    ) -> None:
+        if config.mode == "scale" or config.camera_height_m:
+            raise InputError("the paper's networks adapt by gradients alone: they take no scale and no camera height")
+        self._settings, self._runtime, self._possible = model.adaptation, runtime, model.network.settings.auxiliary
+        network = channels_last(copy.deepcopy(model.network).requires_grad_(False), runtime.device)
+        self._task = ReconstructionTask(network, model.adaptation)
+        super().__init__(config, runtime.device)
 
     @property
     def steps(self) -> int:
@@ -41,10 +45,10 @@ class FirstClipAdapter(Adapter):
             )
 
     def _go_live(self, parameters: Parameters | None) -> None:
-        self._load(parameters or self._task.base)
+        self._runtime.load(parameters or self._task.base)
 
     def _learn(self, clip: list[np.ndarray]) -> Parameters:
-        parameters = self._task.adapt(torch.from_numpy(np.stack(clip))[None].to(self._device))
+        parameters = self._task.adapt(torch.from_numpy(np.stack(clip))[None].to(self._runtime.device))
         if not all(parameter.isfinite().all() for parameter in parameters.values()):
             raise FloatingPointError("the weights diverged")
         return parameters

@@ -7,7 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-Parameters = dict[str, Tensor]
+from fdp_core.networks.protocol import Parameters
 
 _EPSILON = 1e-12  # inside the root, where it also keeps the derivative of a step finite
 

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fdp_core.adaptation.inner_loop import Learner, Parameters, take_steps
-from fdp_core.adaptation.settings import FirstClipSettings
-from fdp_core.networks.clip import ClipNetwork
+from fdp_core.adaptation.inner_loop import Learner, take_steps
+from fdp_core.networks.paper.clip import ClipNetwork
+from fdp_core.networks.paper.settings import FirstClipSettings
+from fdp_core.networks.protocol import Parameters
 
 
 def redrawing_loss(redrawn: Tensor, clip: Tensor) -> Tensor:

@@ -7,18 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from fdp_core.adaptation.inner_loop import Parameters
-from fdp_core.adaptation.settings import AdaptationSettings
-from fdp_core.forecasting.fusion import weigh
-from fdp_core.networks.default import DepthDecoder
-from fdp_core.parallax import Parallax
-
-_ROBUST_BEYOND = 0.05
-_ANCHOR_WEIGHT, _ANCHOR_ROBUST_BEYOND = 0.5, 0.3
-_SCALE_SLACK = 0.12  # this much of an error all over a frame is left to the scale, which knows how to doubt odometry
+from fdp_core.adaptation.settings import LearningSettings
+from fdp_core.geometry.triangulation import Parallax
+from fdp_core.networks.default.settings import AdaptationSettings
+from fdp_core.networks.protocol import Parameters
+from fdp_core.perception.fusion import corner_corrections
+from fdp_core.perception.settings import PerceptionSettings
 
 
 @dataclass(frozen=True)
@@ -45,38 +42,38 @@ class Sample:
 class ReprojectionTask:
     betas = (0.5, 0.99)  # little momentum: a drive gives few steps, and must not overshoot
 
-    def __init__(self, decoder: DepthDecoder, settings: AdaptationSettings) -> None:
-        self._decoder = decoder
+    def __init__(
+        self,
+        decoder: nn.Module,
+        adaptation: AdaptationSettings,
+        settings: LearningSettings,
+        perception: PerceptionSettings,
+    ) -> None:
+        self._decoder, self._settings, self._perception = decoder, settings, perception
         self.base = {name: parameter.detach() for name, parameter in decoder.named_parameters()}
-        self.learning_rates = dict.fromkeys(self.base, settings.learning_rate)
+        self.learning_rates = dict.fromkeys(self.base, adaptation.learning_rate)
 
     @torch.no_grad()
     def prepare(self, seen: Observation) -> Sample:
         features = [level.to(torch.float32, copy=True) for level in seen.features]  # in this thread's own memory
         geometry = seen.geometry.clone()
         base = self._decoder(features, geometry)[0][0, 0]
-        weights = np.sqrt(weigh(seen.parallax, seen.log_depth)[1]) + 1e-9
+        weights = np.sqrt(corner_corrections(seen.parallax, seen.log_depth, self._perception).weight) + 1e-9
         corners = seen.parallax.at(np.arange(seen.log_depth.size).reshape(seen.log_depth.shape))
         index, measured = torch.from_numpy(corners).to(base.device), base.new_tensor(np.log(seen.parallax.depth_m))
         measured -= seen.log_scale
-        measured -= (measured - base.flatten()[index]).median().clamp(-_SCALE_SLACK, _SCALE_SLACK)
-        return Sample(
-            features,
-            geometry,
-            index,
-            measured,
-            base.new_tensor(weights / weights.sum()),
-            base,
-        )
+        slack = self._settings.scale_slack
+        measured -= (measured - base.flatten()[index]).median().clamp(-slack, slack)
+        return Sample(features, geometry, index, measured, base.new_tensor(weights / weights.sum()), base)
 
     def loss(self, parameters: Parameters, batch: Sample) -> Tensor:
         log_depth = self.predict(parameters, batch)
         fit = functional.smooth_l1_loss(
-            log_depth.flatten()[batch.corners], batch.log_depth, reduction="none", beta=_ROBUST_BEYOND
+            log_depth.flatten()[batch.corners], batch.log_depth, reduction="none", beta=self._settings.robust_beyond
         )
         # Where there are no corners, as on traffic and plain walls, the model's own depth holds.
-        anchor = functional.smooth_l1_loss(log_depth, batch.base, beta=_ANCHOR_ROBUST_BEYOND)
-        return batch.weights @ fit + _ANCHOR_WEIGHT * anchor
+        anchor = functional.smooth_l1_loss(log_depth, batch.base, beta=self._settings.anchor_robust_beyond)
+        return batch.weights @ fit + self._settings.anchor_weight * anchor
 
     def errors(self, parameters: Parameters, sample: Sample) -> tuple[float, float]:
         """Of those parameters and of the model's own, on that sample."""

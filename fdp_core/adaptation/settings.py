@@ -1,19 +1,55 @@
-"""How a model adapts. These settings travel in its file."""
+"""How the user wants a model to adapt, and the tuned numbers of adaptation. Scales and errors are in log depth."""
 
-from pydantic import Field
+from dataclasses import dataclass
+from typing import Literal, get_args
 
-from fdp_core.settings import Settings
+from pydantic import PositiveFloat, PositiveInt
+
+from fdp_core.errors import InputError
+from fdp_core.settings import Settings, Share
+
+AdaptationMode = Literal["on", "scale", "off"]
+
+JITTER_S = 0.02  # of a camera's stamps
 
 
-class AdaptationSettings(Settings):
-    steps_per_second: float = Field(4.0, gt=0, le=100)  # of driving; the same on a vehicle and offline
-    round_s: float = Field(0.5, gt=0)  # between rounds; a round's weights are due half that after it starts
-    learning_rate: float = Field(4e-4, ge=0)
+@dataclass(frozen=True, kw_only=True)
+class AdaptationConfig:
+    mode: AdaptationMode = "on"  # `scale` takes no gradients
+    realtime: bool = False  # never wait for weights that are overdue
+    camera_height_m: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.mode not in get_args(AdaptationMode):
+            raise InputError(f"adapt must be 'on', 'scale' or 'off', not {self.mode!r}")
+        if self.camera_height_m is not None and not 0.05 <= self.camera_height_m <= 10:
+            raise InputError(f"the camera's height above the road must be 0.05 to 10 m, not {self.camera_height_m}")
 
 
-class FirstClipSettings(Settings):
-    """The paper's: a few steps on a drive's first clip. Meta-training takes the same ones."""
+class ScaleSettings(Settings):
+    """Which frames are learned from, and the drive's scale and horizon."""
 
-    steps: int = Field(5, ge=1, le=100)
-    learning_rate: float = Field(2.5e-5, ge=0)
-    steps_per_second: float = Field(50.0, gt=0)  # of driving, so the weights are due 0.1 s after that clip
+    min_baseline_m: PositiveFloat = 0.4  # shorter, odometry's error in distance is too large a share
+    min_corners: PositiveInt = 40  # fewer may all lie on one vehicle
+    kept_frames: PositiveInt = 300  # about half a minute, so that one odd street does not decide
+    min_frames: PositiveInt = 7  # for quartiles that mean something
+    max_log_scale: PositiveFloat = 2.0  # a camera seven times lower or higher than in training
+    scale_slack: PositiveFloat = 0.06  # odometry is off by this much
+    horizon_slack: PositiveFloat = 0.025  # Y / Z; the suspension pitches by this much
+    min_ahead_share: Share = 0.9  # of the travel along the optical axis, for it to show the horizon
+
+
+class LearningSettings(Settings):
+    """The gradient steps on the decoder, and the guard that says whether their result may go live."""
+
+    frames_per_round: PositiveInt = 2  # one to learn from, and one held out
+    replayed_frames: PositiveInt = 24  # a few streets, so that the newest does not undo the others
+    memory_steps: PositiveInt = 400  # about 100 s; without fading, hours of small steps would drift
+    robust_beyond: PositiveFloat = 0.05  # a corner's usual error; larger ones count linearly
+    anchor_weight: PositiveFloat = 0.5  # of the model's own depth, which holds where there are no corners
+    anchor_robust_beyond: PositiveFloat = 0.3  # so that the anchor yields where the corners insist
+    scale_slack: PositiveFloat = 0.12  # an error this large all over a frame is left to the scale estimator
+
+    guard_memory: Share = 0.7  # for each round: about the last three decide
+    must_win_by: Share = 0.15  # a smaller gain is a fit to what is wrong with the odometry
+    start_over_at: PositiveFloat = 1.25  # times the error of the model's own weights

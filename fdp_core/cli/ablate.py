@@ -5,14 +5,14 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from fdp_core.cli.training import Training
+from fdp_core.cli.options import TrainingOptions
 from fdp_core.drives import find_drives
 from fdp_core.errors import InputError
 from fdp_core.evaluation.metrics import Crop
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ablate(Training):
+class Ablate(TrainingOptions):
     """Train and score the rows of the paper's tables. The same command goes on where it stopped."""
 
     recipes: Positional[tuple[Path, ...]]
@@ -35,8 +35,8 @@ class Ablate(Training):
         except InputError as error:
             raise InputError(f"{error}{'' if self.val else ': give --val, the drives to score on'}") from None
 
-        from fdp_core.ablation.plan import plan_rows
-        from fdp_core.ablation.run import check_rows, score_rows, train_rows
+        from fdp_core.evaluation.ablation.plan import plan_rows
+        from fdp_core.evaluation.ablation.run import check_rows, score_rows, train_rows
         from fdp_core.training.processes import is_first
         from fdp_core.training.recipe import read_recipe
 

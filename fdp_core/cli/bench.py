@@ -31,8 +31,8 @@ class Bench:
         import torch
         from tqdm import tqdm
 
-        from fdp_core.benchmark.rows import measure
-        from fdp_core.devices import choose_device, fastest_dtype
+        from fdp_core.evaluation.benchmark.rows import measure
+        from fdp_core.networks.runtime.devices import choose_device, fastest_dtype
 
         device = choose_device(self.device)
         rows = list(tqdm(measure(device, self.frames, self.node), "timing", unit="row", disable=None, leave=False))

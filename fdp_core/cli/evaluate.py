@@ -6,18 +6,18 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from fdp_core.cli.forecasting import Forecasting
+from fdp_core.cli.options import ForecastingOptions
 from fdp_core.drives import find_drives
 from fdp_core.errors import InputError
 from fdp_core.evaluation.protocol import Protocol
 from fdp_core.evaluation.report import format_scores
-from fdp_core.evaluation.scoring import has_truth, pool
+from fdp_core.evaluation.scoring import pool
 from fdp_core.files import write_atomically
 from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluate(Forecasting):
+class Evaluate(ForecastingOptions):
     """Score forecasts against the drives' depth maps, beside copying the present."""
 
     drives: Positional[tuple[Path, ...]]
@@ -35,19 +35,18 @@ class Evaluate(Forecasting):
         if not self.drives:
             raise InputError("name at least one drive to score")
         drives = [drive for path in self.drives for drive in find_drives(path, "val", self.drive)]
-        if unlabelled := [drive.name for drive in drives if not has_truth(drive)]:
+        if unlabelled := [drive.name for drive in drives if not drive.has_any_depth()]:
             raise InputError(f"{unlabelled[0]} has no depth maps to score against")
 
         from fdp_core.evaluation.run import evaluate
         from fdp_core.evaluation.sheet import Sheet
         from fdp_core.forecaster import Forecaster
-        from fdp_core.networks.default import DefaultSettings
-        from fdp_core.weights import load_model
+        from fdp_core.networks.model_files import load_model
 
         model = load_model(self.model)
         settings = model.network.settings
         horizons = (wanted or DEFAULT_HORIZONS) if self.copy else settings.horizons(wanted)
-        computed = {0.0} if self.copy else {0.0, *horizons} if isinstance(settings, DefaultSettings) else horizons
+        computed = {0.0} if self.copy else {0.0, *horizons} if settings.kind == "present" else horizons
         forecaster = Forecaster(
             drives[0].camera, computed, model, self.device, self.adapt, camera_height=self.camera_height
         )

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fdp_core.camera import Camera
 from fdp_core.drives.synthetic import DEFAULT_CAMERA
 from fdp_core.files import require_new, write_atomically
+from fdp_core.geometry.camera import Camera
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +25,8 @@ class Export:
         require_new(self.out)
         require_new(view_file)
 
-        from fdp_core.export import export_onnx
-        from fdp_core.weights import load_model
+        from fdp_core.networks.model_files import load_model
+        from fdp_core.outputs.onnx_graph import export_onnx
 
         content, view, difference = export_onnx(load_model(self.model), camera)
         write_atomically(self.out, content)

@@ -8,17 +8,17 @@ from pathlib import Path
 from tqdm import tqdm
 from tyro.conf import Positional
 
-from fdp_core.cli.forecasting import Forecasting
+from fdp_core.cli.options import ForecastingOptions
 from fdp_core.drives import open_drive
 from fdp_core.errors import InputError
 from fdp_core.files import require_new, require_unused
-from fdp_core.forecast_folder import ForecastFolder
-from fdp_core.forecast_video import write_video
 from fdp_core.horizons import check_horizons
+from fdp_core.outputs.folder import ForecastFolder
+from fdp_core.outputs.video import write_video
 
 
 @dataclass(frozen=True, kw_only=True)
-class Predict(Forecasting):
+class Predict(ForecastingOptions):
     """Forecast depth for every frame of a drive, as 16-bit PNGs."""
 
     input: Positional[Path]
@@ -44,8 +44,7 @@ class Predict(Forecasting):
         if self.video and self.video.suffix.lower() != ".mp4":
             raise InputError(f"--video {self.video} must end in .mp4")
 
-        from fdp_core.forecaster import Forecaster
-        from fdp_core.offline import forecast_drive
+        from fdp_core.forecaster import Forecaster, forecast_drive
 
         forecaster = Forecaster(
             drive.camera, horizons, self.model, self.device, self.adapt, camera_height=self.camera_height
@@ -54,7 +53,7 @@ class Predict(Forecasting):
         with ExitStack() as stack:
             progress = stack.enter_context(tqdm(desc=drive.name, total=len(drive), unit="frame", disable=None))
             if self.bag:
-                from fdp_core.forecast_bag import forecast_bag
+                from fdp_core.outputs.bag import forecast_bag
 
                 add_to_bag = stack.enter_context(forecast_bag(self.bag, forecaster.horizons, forecaster.outputs))
             for frame, forecast in forecast_drive(forecaster, drive, self.odometry == "on", progress.update):

@@ -33,7 +33,7 @@ class Prepare:
             frames, labelled = convert_bag(BagDrive(self.input, self.drive), self.out)
             print(f"Wrote {frames} frames, {labelled} of them with depth, to {self.out}.")
         else:
-            from fdp_core.training.filled import FilledDepth
+            from fdp_core.training.paper.filled import FilledDepth
 
             filled = FilledDepth(self.out)
             made, total = filled.prepare(find_drives(self.input, "all", self.drive), self.workers)

@@ -5,6 +5,9 @@ from pathlib import Path
 
 from fdp_core.drives import KittiOptions, find_drives
 from fdp_core.errors import InputError
+from fdp_core.training.settings import TeacherSettings
+
+_DEFAULTS = TeacherSettings()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,13 +18,13 @@ class Teach:
     """A drive folder or a folder of them, or KITTI raw data, of which the official training split is taken."""
     out: Path
     """Where the labelled drive folders go."""
-    teacher: str = "facebook/dinov2-base"
+    teacher: str = _DEFAULTS.teacher
     """A name on Hugging Face, or a folder: a metric depth model, or a DINOv2, on which a head is fitted to the data."""
     val: Path | None = None
     """Drives to score the teacher on."""
-    every: int = 3
+    every: int = _DEFAULTS.every
     """Of a sequence, take only every so many frames."""
-    head_steps: int = 3000
+    head_steps: int = _DEFAULTS.head_steps
     """How long a DINOv2's head is fitted."""
     model: Path | None = None
     """The model that guesses first where a head learns from parallax, instead of the shipped one."""
@@ -35,18 +38,17 @@ class Teach:
         drives = find_drives(self.data, "train", self.kitti)
         validation = find_drives(self.val, "val", self.kitti) if self.val else []
 
-        from fdp_core.devices import choose_device
-        from fdp_core.networks.default import DefaultNetwork
-        from fdp_core.teaching.labelling import Labelling
-        from fdp_core.training.run import require_apart
-        from fdp_core.weights import load_model
+        from fdp_core.evaluation.validation import teacher_abs_rel
+        from fdp_core.networks.runtime.devices import choose_device
+        from fdp_core.training.data import require_apart
+        from fdp_core.training.teaching.labelling import Labelling
 
         require_apart(drives, validation)
-        device, guesser = choose_device(self.device), load_model(self.model).network
-        if not isinstance(guesser, DefaultNetwork):
-            raise InputError(f"--model {self.model} does not have the default architecture")
-        labelling = Labelling(self.teacher, drives, self.out, self.every, self.head_steps)
-        teacher = labelling.teacher(guesser, device)
+        settings = TeacherSettings(teacher=self.teacher, every=self.every, head_steps=self.head_steps)
+        device, labelling = choose_device(self.device), Labelling(settings, drives, self.out)
+        teacher = labelling.teacher(self.model, device)
         for drive in validation:
-            print(f"The teacher's AbsRel on {drive.name}: {labelling.abs_rel(teacher, drive):.3f}")
+            print(
+                f"The teacher's AbsRel on {drive.name}: {teacher_abs_rel(teacher, drive, labelling.chosen(drive)):.3f}"
+            )
         print(f"Wrote {labelling.write(teacher)} model-labelled frames to {self.out}.")

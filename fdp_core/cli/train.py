@@ -5,28 +5,34 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from fdp_core.cli.training import Training
+from fdp_core.cli.options import TrainingOptions
 from fdp_core.drives import find_drives
 
 
 @dataclass(frozen=True, kw_only=True)
-class Train(Training):
+class Train(TrainingOptions):
     """Train a model. The same command goes on from the last checkpoint."""
 
     recipe: Positional[Path]
     """A recipe, such as params/recipes/default.yaml."""
     init: Path | None = None
     """Start from this model file."""
+    stage: str | None = None
+    """Train this stage of the recipe alone, on --data as it is, straight into --out."""
 
     def run(self) -> None:
         drives = self.training_drives()
         validation = find_drives(self.val, "val", self.kitti) if self.val else []
 
         from fdp_core.training.processes import is_first
-        from fdp_core.training.recipe import read_recipe
+        from fdp_core.training.recipe import read_stages
+        from fdp_core.training.stages import train_stages
 
-        recipe = read_recipe(self.recipe, self.set)
+        stages = read_stages(self.recipe, self.set, self.stage)
         with self.trainer(drives, validation) as trainer:
-            model_file = trainer.train(recipe, self.out, self.init)
+            if self.stage is None:
+                model_file = train_stages(trainer, stages, self.out, self.init)
+            else:
+                model_file = trainer.train(stages[0].recipe, self.out, self.init)
         if is_first():
             print(f"Wrote {model_file}")

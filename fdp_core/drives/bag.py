@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from fdp_core.camera import Camera
-from fdp_core.depth_files import require_size
 from fdp_core.drives.base import Drive, Frame
+from fdp_core.drives.image_files import require_size
 from fdp_core.drives.options import DriveOptions
 from fdp_core.drives.recording import Recording
 from fdp_core.errors import InputError
+from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.poses import transform
 from fdp_core.messages.clouds import decode_cloud
 from fdp_core.messages.images import camera_from_info, decode_image, is_rectified_topic, stamp_seconds
 from fdp_core.messages.odometry import EgoSensors
-from fdp_core.poses import transform
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _INFO = "sensor_msgs/msg/CameraInfo"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fdp_core.camera import Camera
+from fdp_core.geometry.camera import Camera
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class IndexedDrive(Drive):
     @abstractmethod
     def depth(self, index: int) -> np.ndarray:
         """(H, W) metres along Z, NaN where not measured, +Inf for the sky."""
+
+    def has_any_depth(self) -> bool:
+        return any(map(self.has_depth, range(len(self))))
 
     def __iter__(self) -> Iterator[Frame]:
         return map(self.frame, range(len(self)))

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from fdp_core.camera import Resampler
-from fdp_core.depth_files import write_depth
 from fdp_core.drives.bag import BagDrive
 from fdp_core.drives.base import Frame
 from fdp_core.drives.folder import FolderDrive, write_frames
+from fdp_core.drives.image_files import write_depth
 from fdp_core.errors import InputError
 from fdp_core.files import require_unused
+from fdp_core.geometry.lidar import project_sweep
+from fdp_core.geometry.poses import compose, invert, transform
+from fdp_core.geometry.resampling import Resampler
 from fdp_core.horizons import MAX_STAMP_MISS_S
-from fdp_core.lidar import project_sweep
-from fdp_core.poses import compose, invert, transform
 
 _log = logging.getLogger(__name__)
 

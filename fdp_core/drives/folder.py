@@ -9,13 +9,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from fdp_core.camera import Camera
-from fdp_core.depth_files import read_depth, read_image, read_rgb, require_size, write_depth
 from fdp_core.drives.base import Frame, IndexedDrive
+from fdp_core.drives.image_files import read_depth, read_image, read_rgb, require_size, write_depth
 from fdp_core.drives.options import DriveOptions
 from fdp_core.errors import InputError
 from fdp_core.files import natural_order
-from fdp_core.poses import interpolate, pose_from_quaternion, pose_to_quaternion
+from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.poses import pose_at, pose_from_quaternion, pose_to_quaternion
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 _SAME_INSTANT_S = 0.002
@@ -69,16 +69,7 @@ class FolderDrive(IndexedDrive):
         return require_size(path, read_depth(path), self.camera)
 
     def pose_at(self, stamp: float) -> np.ndarray | None:
-        after = int(np.searchsorted(self._pose_stamps, stamp - _SAME_INSTANT_S))
-        if after == len(self._poses):
-            return None
-        end = self._pose_stamps[after]
-        if end - stamp <= _SAME_INSTANT_S:
-            return self._poses[after]
-        start = self._pose_stamps[after - 1]
-        if after == 0 or end - start > _MAX_POSE_GAP_S:
-            return None
-        return interpolate(self._poses[after - 1], self._poses[after], (stamp - start) / (end - start))
+        return pose_at(self._pose_stamps, self._poses, stamp, _MAX_POSE_GAP_S, same_instant_s=_SAME_INSTANT_S)
 
 
 def write_frames(frames: Iterable[Frame], path: Path) -> list[str]:

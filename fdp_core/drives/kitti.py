@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fdp_core.camera import Camera
-from fdp_core.depth_files import read_depth, read_rgb, require_size
 from fdp_core.drives.base import Frame, IndexedDrive
+from fdp_core.drives.image_files import read_depth, read_rgb, require_size
 from fdp_core.drives.options import KittiOptions
 from fdp_core.errors import InputError
-from fdp_core.lidar import project_sweep
-from fdp_core.poses import compose, invert, transform
+from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.lidar import project_sweep
+from fdp_core.geometry.poses import compose, invert, pose_at, transform
 
 # The depth benchmark validates on these, and trains on the other 138.
 VALIDATION_DRIVES = frozenset(
@@ -27,6 +27,7 @@ VALIDATION_DRIVES = frozenset(
     for number in numbers
 )
 _EARTH_RADIUS_M = 6378137.0
+_MAX_PACKET_GAP_S, _MAX_PACKET_OFFSET_S = 0.25, 0.05
 
 
 def colour_cameras(path: Path) -> list[int]:
@@ -77,14 +78,18 @@ class KittiDrive(IndexedDrive):
         return len(self._numbers)
 
     def frame(self, index: int) -> Frame:
-        number, stamp, pose = self._numbers[index], float(self.stamps[index]), None
-        if number in self._packets:
-            packet, late_s = _read_packet(self._packets[number]), self._packet_stamps[number] - stamp
-            pose = _world_from_imu(packet, self._origin) @ self._imu_from_camera
-            # A packet is up to 10 ms from its image, which alone would put a tenth of noise on the speed.
-            pose[:3, 3] -= late_s * packet[[7, 6, 10]]
+        number, stamp = self._numbers[index], float(self.stamps[index])
         path = self._images[number]
-        return Frame(index, path.stem, stamp, read_rgb(path, self.camera), self.camera, pose)
+        return Frame(index, path.stem, stamp, read_rgb(path, self.camera), self.camera, self._pose(number, stamp))
+
+    def _pose(self, number: int, stamp: float) -> np.ndarray | None:
+        """A packet is up to 10 ms from its image, which alone would put a tenth of noise on the speed."""
+        # The next frame's packet is used only where there is no earlier one, so that a forecast stays causal.
+        pair = [each for each in (number - 1, number, number + 1) if each in self._packets][:2]
+        poses = [_world_from_imu(_read_packet(self._packets[each]), self._origin) for each in pair]
+        stamps = [self._packet_stamps[each] for each in pair]
+        world_from_imu = pose_at(stamps, poses, stamp, _MAX_PACKET_GAP_S, _MAX_PACKET_OFFSET_S)
+        return None if world_from_imu is None else world_from_imu @ self._imu_from_camera
 
     def has_depth(self, index: int) -> bool:
         return self._numbers[index] in (self._annotated or self._sweeps)
@@ -167,11 +172,11 @@ def _read_stamps(path: Path, numbers: list[int]) -> dict[int, float]:
 
 
 def _read_packet(path: Path) -> np.ndarray:
-    """Latitude and longitude (degrees), altitude, roll, pitch, yaw, and the speeds north, east, ahead, left and up."""
+    """Latitude and longitude (degrees), altitude, roll, pitch and yaw."""
     try:
-        return np.asarray_chkfinite(" ".join(_read_lines(path)).split()[:11], float).reshape(11)
+        return np.asarray_chkfinite(" ".join(_read_lines(path)).split()[:6], float).reshape(6)
     except ValueError:
-        raise InputError(f"{path} is not an OXTS packet: it must start with 11 numbers") from None
+        raise InputError(f"{path} is not an OXTS packet: it must start with 6 numbers") from None
 
 
 def _world_from_imu(packet: np.ndarray, origin: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fdp_core.camera import Camera
 from fdp_core.errors import InputError
+from fdp_core.geometry.camera import Camera
 
 
 @dataclass(frozen=True, kw_only=True)

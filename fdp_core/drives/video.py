@@ -7,8 +7,8 @@ from pathlib import Path
 
 import cv2
 
-from fdp_core.depth_files import require_size
 from fdp_core.drives.base import Drive, Frame
+from fdp_core.drives.image_files import require_size
 from fdp_core.drives.options import DriveOptions
 from fdp_core.errors import InputError
 

@@ -4,8 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from fdp_core.camera import Camera
-from fdp_core.tracking import lift
+from fdp_core.geometry.camera import Camera
 
 MAX_DEPTH_M = 80.0
 METRICS = ("abs_rel", "sq_rel", "rmse", "rmse_log", "delta_1", "delta_2", "delta_3")
@@ -36,7 +35,7 @@ class Truth:
     def points(self) -> np.ndarray:
         """(N, 3) in the optical frame."""
         pixels = np.column_stack([self._across * self._camera.width, self._down * self._camera.height]) - 0.5
-        return lift(pixels, self._camera) * self.depth_m[:, None]
+        return self._camera.lift(pixels) * self.depth_m[:, None]
 
     def sample(self, image: np.ndarray) -> np.ndarray:
         """The nearest pixel to each measurement, in an image of the whole view at any size. NaN outside it."""

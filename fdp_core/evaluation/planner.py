@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from fdp_core.camera import Camera
-from fdp_core.forecasting.road import fit_plane, height_m
+from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.road import fit_plane, height_m
+from fdp_core.geometry.settings import RoadSettings
 
 _RANGE_M = 20.0
 _LOWEST_M, _HIGHEST_M = 0.4, 2.5  # above the road
@@ -20,8 +21,8 @@ def obstacle_scores(measured: np.ndarray, cloud: np.ndarray, camera: Camera) -> 
     `recall` is the share of the ground cells with an obstacle in them that have a point near. `false_lane` is 1 if the
     lane, where the lidar covers it, holds points with nothing near them.
     """
-    x, y, z = measured[measured[:, 1] >= np.median(measured[:, 1])].T
-    if (plane := fit_plane(x, y, z, 0.02 * len(measured))) is None:
+    lower_half = measured[measured[:, 1] >= np.median(measured[:, 1])]
+    if (plane := fit_plane(lower_half.T, 0.02 * len(measured), RoadSettings())) is None:
         return {}
 
     def from_above(points: np.ndarray, lowest_m: float) -> np.ndarray:

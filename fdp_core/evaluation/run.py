@@ -10,10 +10,9 @@ from fdp_core.evaluation.planner import obstacle_scores
 from fdp_core.evaluation.protocol import Protocol
 from fdp_core.evaluation.scoring import Score, Scorer, pool
 from fdp_core.evaluation.warp import plain_warp
-from fdp_core.forecaster import Forecaster
+from fdp_core.forecaster import Forecaster, forecast_drive
 from fdp_core.forecasting.forecast import Forecast
-from fdp_core.offline import forecast_drive
-from fdp_core.poses import invert, transform
+from fdp_core.geometry.poses import invert, transform
 
 
 def evaluate(
@@ -35,7 +34,7 @@ def evaluate(
                     for frame, forecast in forecast_drive(forecaster, clip, odometry, progress.update):
                         depth = dict.fromkeys((0.0, *horizons), forecast.depth[0]) if copy else forecast.depth
                         scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
-                        if forecast.surfaces is not None and not copy:
+                        if forecast.scene is not None and not copy:
                             scorer.extend(frame.index, partial(_geometric_scores, forecast))
                 else:
                     progress.update(len(clip))

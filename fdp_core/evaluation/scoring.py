@@ -43,10 +43,6 @@ def pool(parts: Iterable[list[Score]]) -> list[Score]:
     return pooled
 
 
-def has_truth(drive: IndexedDrive) -> bool:
-    return any(map(drive.has_depth, range(len(drive))))
-
-
 def target_frame(drive: IndexedDrive, index: int, horizon_s: float, first_frame: int) -> int | None:
     """The frame whose depth map a forecast is scored against, if it is scored."""
     if drive.stamps is None:
@@ -70,12 +66,12 @@ class Scorer:
         """`depth` holds each horizon, and horizon 0 for the copy if the model has it."""
         for horizon in self._horizons:
             if (truth := self._truth_for(index, horizon)) is not None:
-                image, doubt = depth[horizon], uncertainty[horizon] if uncertainty else None
+                image, interval_m = depth[horizon], uncertainty[horizon] if uncertainty else None
                 row = self._rows[horizon][index] = truth.errors(image)
                 if 0 in depth:
                     row["copy_abs_rel"] = truth.abs_rel(depth[0])
-                if image is not None and doubt is not None:
-                    row["coverage"] = truth.coverage(image, doubt)
+                if image is not None and interval_m is not None:
+                    row["coverage"] = truth.coverage(image, interval_m)
 
     def extend(self, index: int, more: Callable[[float, Truth], dict[str, float]]) -> None:
         """Further columns for a frame that has been added, from each horizon and its truth."""

@@ -3,12 +3,11 @@
 import cv2
 import numpy as np
 
-from fdp_core.camera import Resampler
 from fdp_core.drives.base import Excerpt, IndexedDrive
 from fdp_core.evaluation.protocol import Protocol
-from fdp_core.forecaster import Forecaster
-from fdp_core.offline import forecast_drive
-from fdp_core.pictures import captioned, colour_depth
+from fdp_core.forecaster import Forecaster, forecast_drive
+from fdp_core.geometry.resampling import Resampler
+from fdp_core.outputs.pictures import captioned, colour_depth
 
 _ROWS_PER_HORIZON = 4
 _PANEL = (416, 144)

@@ -4,15 +4,15 @@ import numpy as np
 import torch
 
 from fdp_core.forecasting.forecast import Forecast
-from fdp_core.forecasting.projection import draw_points
-from fdp_core.poses import exp_twist, invert
+from fdp_core.geometry.drawing import draw_points
+from fdp_core.geometry.poses import exp_twist, invert
 
 
 def plain_warp(forecast: Forecast, horizon_s: float) -> np.ndarray:
     """Of the forecast's own present depth, at half its size."""
-    assert forecast.surfaces is not None
-    points = torch.from_numpy(forecast.surfaces.points)
-    pose = points.new_tensor(invert(exp_twist(horizon_s * forecast.last_twist)))
+    assert forecast.scene is not None
+    surfaces = forecast.scene.surfaces
+    points = torch.from_numpy(surfaces.points)
+    pose = points.new_tensor(invert(exp_twist(horizon_s * forecast.scene.ego.last_twist)))
     moved = torch.tensordot(pose[:3, :3], points, 1) + pose[:3, 3, None, None]
-    camera = forecast.camera.resized(points.shape[2], points.shape[1])
-    return draw_points(moved[None], points[2], points[2], camera)[0][0, 0].numpy()
+    return draw_points(moved[None], points[2], points[2], surfaces.camera)[0][0, 0].numpy()

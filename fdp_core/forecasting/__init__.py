@@ -1,1 +1,1 @@
-"""From present depth and motion to future depth and clouds."""
+"""A Scene to answers: depth images and clouds, for any horizon."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fdp_core.camera import Camera
-from fdp_core.poses import pose_to_quaternion
+from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.poses import pose_to_quaternion
 
 _FLOAT32 = 7  # of PointField
 

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 from rosbags.image import image_to_cvimage
 
-from fdp_core.camera import MAX_IMAGE_SIDE, Camera
 from fdp_core.errors import InputError, first_line
+from fdp_core.geometry.camera import MAX_IMAGE_SIDE, Camera
 
 # OpenCV's type names say nothing of colour; drivers that use them follow OpenCV's own order.
 _ALIASES = {

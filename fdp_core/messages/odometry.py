@@ -1,7 +1,6 @@
 """Odometry, twist and tf messages to the camera's pose, or at least its speed, at the time of an image."""
 
 import math
-from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -9,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fdp_core.errors import InputError
+from fdp_core.geometry.poses import BODY_FROM_OPTICAL, base_from_mounted_camera, invert, pose_at, pose_from_quaternion
 from fdp_core.messages.images import stamp_seconds
-from fdp_core.poses import BODY_FROM_OPTICAL, base_from_mounted_camera, interpolate, invert, pose_from_quaternion
 
-_KEPT_S = 3.0
+_KEPT_S, _MAX_SAMPLES = 3.0, 2000
 _MAX_EXTRAPOLATION_S = 0.25
 _MAX_GAP_S = 0.6
 _MAX_FRAMES = 1000
@@ -23,29 +22,23 @@ class PoseTrack:
 
     def __init__(self, parent: str) -> None:
         self.parent = parent
-        self._samples: deque[tuple[float, np.ndarray]] = deque(maxlen=2000)
+        self._stamps: deque[float] = deque(maxlen=_MAX_SAMPLES)
+        self._poses: deque[np.ndarray] = deque(maxlen=_MAX_SAMPLES)
 
     def add(self, stamp: float, pose: np.ndarray) -> None:
-        if self._samples and stamp <= self._samples[-1][0]:
-            if stamp > self._samples[-1][0] - _MAX_EXTRAPOLATION_S:
+        if self._stamps and stamp <= self._stamps[-1]:
+            if stamp > self._stamps[-1] - _MAX_EXTRAPOLATION_S:
                 return
-            self._samples.clear()  # the clock went back
-        self._samples.append((stamp, pose))
-        while self._samples[0][0] < stamp - _KEPT_S:
-            self._samples.popleft()
+            self._stamps.clear()  # the clock went back
+            self._poses.clear()
+        self._stamps.append(stamp)
+        self._poses.append(pose)
+        while self._stamps[0] < stamp - _KEPT_S:
+            self._stamps.popleft()
+            self._poses.popleft()
 
     def at(self, stamp: float) -> np.ndarray | None:
-        samples = self._samples
-        after = min(bisect_left(samples, stamp - 1e-6, key=lambda sample: sample[0]), len(samples) - 1)
-        end_s, end = samples[after]
-        if abs(end_s - stamp) <= 1e-6:
-            return end
-        if after == 0 or stamp - end_s > _MAX_EXTRAPOLATION_S:
-            return None
-        # Extrapolating from two close samples would magnify their noise.
-        before = bisect_left(samples, end_s - (stamp - end_s), key=lambda sample: sample[0])
-        start_s, start = samples[min(before, after - 1)]
-        return interpolate(start, end, (stamp - start_s) / (end_s - start_s)) if end_s - start_s <= _MAX_GAP_S else None
+        return pose_at(self._stamps, self._poses, stamp, _MAX_GAP_S, _MAX_EXTRAPOLATION_S)
 
 
 class EgoSensors:

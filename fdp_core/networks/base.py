@@ -1,40 +1,16 @@
-"""What every network has: a timm encoder, its preprocessing, and a declaration of what it gives."""
+"""What our own networks share: a timm encoder and its normalisation."""
 
-from abc import abstractmethod
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 import timm
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from fdp_core.camera import Camera
 from fdp_core.errors import InputError, first_line
-from fdp_core.settings import Settings
-
-# A plain name: with a prefix such as `hf-hub:`, opening a model file would start a download.
-ENCODER_NAME = r"^[\w.]+$"
+from fdp_core.networks.protocol import NetworkSettings
 
 
-class NetworkSettings(Settings):
-    outputs: ClassVar[frozenset[str]]  # of depth, uncertainty, motion and clouds
-
-    encoder: str = Field(pattern=ENCODER_NAME)
-    max_depth_m: float = Field(80.0, gt=0)
-    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
-    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
-
-    @abstractmethod
-    def input_size(self, camera: Camera) -> tuple[int, int]:
-        """The width and height that the camera's whole view is resampled to."""
-
-    @abstractmethod
-    def horizons(self, wanted: Iterable[float] | None) -> tuple[float, ...]:
-        """The wanted horizons if the network has them all, or its usual ones for None."""
-
-
-class Network(nn.Module):
+class TimmNetwork(nn.Module):
     mean: Tensor
     std: Tensor
 
@@ -43,6 +19,10 @@ class Network(nn.Module):
         self.settings = settings
         self.register_buffer("mean", 255 * torch.tensor(settings.mean).view(1, 3, 1, 1), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(settings.std).view(1, 3, 1, 1), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
 
     def normalise(self, rgb: Tensor) -> Tensor:
         """(B, H, W, 3) uint8 to (B, 3, H, W) float, channels-last."""

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 import torch
@@ -10,8 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from fdp_core.errors import InputError, first_line
-from fdp_core.networks.base import Network
-from fdp_core.networks.default import DefaultSettings
+from fdp_core.geometry.camera import Camera
+from fdp_core.networks.default.refiner import Refine
+from fdp_core.networks.default.settings import DefaultSettings
+from fdp_core.networks.inputs import FrameInput
+from fdp_core.networks.protocol import Adapted, Parameters, PresentDepth
 
 _NEAREST_M = 0.1
 _ERROR = 0.12  # these models state none of their own
@@ -73,23 +76,38 @@ class MetricDepthModel(HubModel):
         return depth_m.masked_fill(depth_m > 0.98 * getattr(self.model.config, "max_depth", math.inf), math.inf)
 
 
-class HubNetwork(Network):
+class HubNetwork:
     """A metric depth model in the place of the default network."""
 
+    settings = DefaultSettings(pixel_budget=512 * 288, max_focal_px=700)
+
     def __init__(self, name: str) -> None:
-        super().__init__(DefaultSettings(pixel_budget=512 * 288, max_focal_px=700))
-        self.metric = MetricDepthModel(name)
+        self._metric = MetricDepthModel(name)
+
+    def runtime(self, device: torch.device, dtype: torch.dtype) -> "HubRuntime":
+        return HubRuntime(self._metric, device, dtype)
+
+    def export_graph(self, view: Camera) -> Never:
+        raise InputError("a model of transformers has its own exporter")
+
+    def adapted_weights(self, adapted: Adapted) -> Never:
+        raise InputError("a model of transformers cannot be saved as an fdp model file")
 
 
-class HubInference:
-    refiner = None
+class HubRuntime:
+    refiner: Refine | None = None
 
-    def __init__(self, network: HubNetwork, device: torch.device, dtype: torch.dtype) -> None:
-        self._metric = copy.deepcopy(network.metric)
+    def __init__(self, metric: MetricDepthModel, device: torch.device, dtype: torch.dtype) -> None:
+        self.device, self._metric = device, copy.deepcopy(metric)
         self._metric.model.to(device, dtype)
 
-    def __call__(self, rgb: np.ndarray, geometry: Tensor) -> tuple[list[Tensor], np.ndarray, np.ndarray]:
-        """As `InferenceNetwork`, but with no features to adapt by."""
-        inverse = functional.avg_pool2d(1 / self._metric.depth_m(rgb)[None], 2)[0]
+    def __call__(self, frame: FrameInput, horizon: float = 0.0) -> PresentDepth:
+        inverse = functional.avg_pool2d(1 / self._metric.depth_m(frame.rgb)[None], 2)[0]
         log_depth = -inverse.log().cpu().numpy()
-        return [], log_depth, np.full_like(log_depth, math.log(_ERROR))
+        return PresentDepth(log_depth, np.full_like(log_depth, math.log(_ERROR)))
+
+    def trainable_decoder(self) -> None:
+        return None
+
+    def load_decoder(self, parameters: Parameters) -> Never:
+        raise TypeError("a model of transformers has no decoder that adapts")

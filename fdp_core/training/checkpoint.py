@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from fdp_core.errors import InputError
-from fdp_core.weights import read_tensors, write_tensors
+from fdp_core.networks.model_files import read_tensors, write_tensors
 
 
 def save_checkpoint(

@@ -1,25 +1,21 @@
 """Curves and pictures for TensorBoard."""
 
 from pathlib import Path
+from typing import Any, Self
 
 import cv2
 import numpy as np
 
 from fdp_core.errors import InputError
-from fdp_core.pictures import colour_depth
-
-try:
-    from torch.utils.tensorboard import SummaryWriter
-except ImportError:
-    raise InputError("training needs TensorBoard: install fdp with its `train` extra") from None
+from fdp_core.outputs.pictures import colour_depth
 
 
 class Curves:
     def __init__(self, folder: Path, first_step: int, enabled: bool) -> None:
         # Steps that a killed run logged after its last checkpoint are hidden, since they are taken again.
-        self._writer = SummaryWriter(str(folder), purge_step=first_step) if enabled else None
+        self._writer = _summary_writer()(str(folder), purge_step=first_step) if enabled else None
 
-    def __enter__(self) -> "Curves":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -35,3 +31,11 @@ class Curves:
         if self._writer:
             panels = [rgb, *(cv2.resize(colour_depth(image), rgb.shape[1::-1]) for image in (truth_m, depth_m))]
             self._writer.add_image("frame, truth, prediction", np.vstack(panels), step, dataformats="HWC")
+
+
+def _summary_writer() -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        raise InputError("training needs TensorBoard: install fdp with its `train` extra") from None
+    return SummaryWriter

@@ -1,33 +1,36 @@
-"""The training loop, for every network and every stage."""
+"""The training loop, for every network and every phase."""
 
+import math
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm import tqdm
 
-from fdp_core.devices import fastest_dtype
 from fdp_core.errors import InputError
-from fdp_core.networks import Network
+from fdp_core.networks.runtime.devices import fastest_dtype
 from fdp_core.training.checkpoint import restore_checkpoint, save_checkpoint
 from fdp_core.training.curves import Curves
 from fdp_core.training.processes import is_first, sum_gradients, wait_for_all
-from fdp_core.training.recipe import Recipe
 
 _MAX_LOADERS = 8
 
 
-class Stage(ABC):
+class Phase(ABC):
+    """One objective, with its batches, its optimiser and its schedule."""
+
     name: str
     steps: int
-    network: Network
+    network: nn.Module
     optimiser: torch.optim.Optimizer
     batches: torch.utils.data.Dataset  # this process's share of each step's batch: a named tuple of tensors, or None
     max_gradient_norm = 1e30  # no clipping
@@ -46,7 +49,7 @@ class Stage(ABC):
 
 
 class StepNumbers(torch.utils.data.Dataset):
-    """For a stage that needs its networks to make a batch, and so makes it itself."""
+    """For a phase that needs its networks to make a batch, and so makes it itself."""
 
     class Batch(NamedTuple):
         step: Tensor
@@ -62,78 +65,102 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=half)
 
 
-def load_batches(stage: Stage, steps: range) -> Iterator[Any]:
-    """Batches are made ahead of their steps: by processes for a GPU, and by one thread where the cores also train."""
-    if stage.network.mean.is_cuda:
-        workers = min(_MAX_LOADERS, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
-        yield from torch.utils.data.DataLoader(stage.batches, None, sampler=steps, num_workers=workers, pin_memory=True)
-        return
+def load_batches(phase: Phase, steps: range) -> Iterator[Any]:
+    """On the phase's device. They are made ahead: by processes for a GPU, and by a thread where the cores train."""
+    device = next(phase.network.parameters()).device
+    # A phase that makes its own batches has no work for them.
+    if device.type == "cpu" or isinstance(phase.batches, StepNumbers):
+        batches = _from_thread(phase.batches, steps)
+    else:
+        batches = from_workers(phase.batches, steps, pinned=True)
+    for batch in batches:
+        yield None if batch is None else batch._make(part.to(device, non_blocking=True) for part in batch)
+
+
+def from_workers(batches: torch.utils.data.Dataset, steps: range, pinned: bool) -> Iterator[Any]:
+    """Each worker process gets a pickled copy of `batches`."""
+    workers = min(_MAX_LOADERS, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), len(steps))
+    return iter(torch.utils.data.DataLoader(batches, None, sampler=steps, num_workers=workers, pin_memory=pinned))
+
+
+def _from_thread(batches: torch.utils.data.Dataset, steps: range) -> Iterator[Any]:
     with ThreadPoolExecutor(1, "fdp-loader") as thread:
         waiting: deque[Future[Any]] = deque()
         for step in steps:
-            waiting.append(thread.submit(stage.batches.__getitem__, step))
+            waiting.append(thread.submit(batches.__getitem__, step))
             if len(waiting) > 1:
                 yield waiting.popleft().result()
         yield from (batch.result() for batch in waiting)
 
 
-def run_stage(
-    stage: Stage,
-    recipe: Recipe,
-    checkpoint: Path,
-    run: dict[str, object],
-    max_steps: int | None,
-    save: Callable[[], None],
-    validate: Callable[[], dict[str, float]],
-) -> int:
-    """Goes on from the checkpoint, which `run` must describe. Returns the number of steps taken in all."""
-    network, optimiser, device = stage.network, stage.optimiser, stage.network.mean.device
-    resuming = checkpoint.exists()
-    first = restore_checkpoint(checkpoint, network, optimiser, run) if resuming else 0
-    last = max(first, min(max_steps or stage.steps, stage.steps))
-    wait_for_all()
-    if is_first() and not resuming:  # marks the folder as this run's before anything else is in it
-        save_checkpoint(checkpoint, network, optimiser, 0, run)
-    # A process with no share of a batch, or a branch that a loss does not reach, still has a gradient to add.
-    gradients = [torch.zeros_like(parameter) for parameter in network.parameters()]
-    for parameter, gradient in zip(network.parameters(), gradients, strict=True):
-        parameter.grad = gradient
-    loader = load_batches(stage, range(first, last))
-    reporting = is_first() and last > first
-    progress = tqdm(loader, stage.name, last, initial=first, unit="step", mininterval=1, disable=not reporting)
-    with Curves(checkpoint.parent / "curves" / checkpoint.stem, first + 1, reporting) as curves:
-        for step, batch in enumerate(progress, first + 1):
-            for group, rate in zip(optimiser.param_groups, stage.learning_rates(step), strict=True):
-                group["lr"] = rate
-            optimiser.zero_grad(set_to_none=False)
-            losses = {}
-            if batch is not None:
-                batch = batch._make(part.to(device, non_blocking=True) for part in batch)
-                losses = {name: loss.item() for name, loss in stage.backward(batch).items()}
-            sum_gradients(gradients)
-            norm = torch.nn.utils.clip_grad_norm_(network.parameters(), stage.max_gradient_norm, foreach=True)
-            if not norm.isfinite():
-                raise InputError(f"{stage.name} diverged at step {step}: lower the recipe's learning rates")
-            optimiser.step()
-            progress.set_postfix(dict(list(losses.items())[:1]), refresh=False)
-            curves.scalars("loss", losses, step)
-            curves.scalars("optimiser", {"rate": optimiser.param_groups[-1]["lr"], "gradient": norm.item()}, step)
-            if is_first() and (step % recipe.checkpoint_every == 0 or step == last):
-                save_checkpoint(checkpoint, network, optimiser, step, run)
-                save()
-                if batch is not None and (example := _example(stage, batch)):
-                    curves.picture(*example, step)
-            if is_first() and (step % recipe.validate_every == 0 or step == last):
-                curves.scalars("validation", validate(), step)
-    if is_first() and first == last:  # the last run may have been killed between the two files
-        save()
-    return last
+@dataclass(frozen=True, kw_only=True)
+class Loop:
+    """How the phases of one run are stepped, kept and watched."""
+
+    run: dict[str, object]  # describes the run: a checkpoint of another one is refused
+    checkpoint_every: int
+    validate_every: int = sys.maxsize
+    max_steps: int | None = None
+    curves: bool = True
+
+    def train(
+        self,
+        phase: Phase,
+        checkpoint: Path,
+        save: Callable[[], None] = lambda: None,
+        validate: Callable[[], dict[str, float]] = dict,
+    ) -> int:
+        """Goes on from the checkpoint, if there is one. Returns the number of steps taken in all."""
+        network, optimiser = phase.network, phase.optimiser
+        resuming = checkpoint.exists()
+        first = restore_checkpoint(checkpoint, network, optimiser, self.run) if resuming else 0
+        last = max(first, min(self.max_steps or phase.steps, phase.steps))
+        wait_for_all()
+        if is_first() and not resuming:  # marks the folder as this run's before anything else is in it
+            save_checkpoint(checkpoint, network, optimiser, 0, self.run)
+        # A process with no share of a batch, or a branch that a loss does not reach, still has a gradient to add.
+        for parameter in network.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+        loader, reporting = load_batches(phase, range(first, last)), is_first() and last > first
+        progress = tqdm(loader, phase.name, last, initial=first, unit="step", mininterval=1, disable=not reporting)
+        with Curves(checkpoint.parent / "curves" / checkpoint.stem, first + 1, reporting and self.curves) as curves:
+            for step, batch in enumerate(progress, first + 1):
+                losses, norm = _take_step(phase, batch, step)
+                progress.set_postfix(dict(list(losses.items())[:1]), refresh=False)
+                curves.scalars("loss", losses, step)
+                curves.scalars("optimiser", {"rate": optimiser.param_groups[-1]["lr"], "gradient": norm}, step)
+                if is_first() and (step % self.checkpoint_every == 0 or step == last):
+                    save_checkpoint(checkpoint, network, optimiser, step, self.run)
+                    save()
+                    if batch is not None and (example := _example(phase, batch)):
+                        curves.picture(*example, step)
+                if is_first() and (step % self.validate_every == 0 or step == last):
+                    curves.scalars("validation", validate(), step)
+        if is_first() and first == last:  # the last run may have been killed between the two files
+            save()
+        return last
+
+
+def _take_step(phase: Phase, batch: Any, step: int) -> tuple[dict[str, float], float]:
+    """Returns the losses and the gradient's norm."""
+    for group, rate in zip(phase.optimiser.param_groups, phase.learning_rates(step), strict=True):
+        group["lr"] = rate
+    phase.optimiser.zero_grad(set_to_none=False)
+    losses = {} if batch is None else phase.backward(batch)
+    parameters = list(phase.network.parameters())
+    sum_gradients([parameter.grad for parameter in parameters if parameter.grad is not None])
+    norm = torch.nn.utils.clip_grad_norm_(parameters, phase.max_gradient_norm, foreach=True).item()
+    if not math.isfinite(norm):
+        raise InputError(f"{phase.name} diverged at step {step}: lower the recipe's learning rates")
+    phase.optimiser.step()
+    return {name: loss.item() for name, loss in losses.items()}, norm
 
 
 @torch.no_grad()
-def _example(stage: Stage, batch: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+def _example(phase: Phase, batch: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """In evaluation mode, or looking would move the batch statistics."""
-    stage.network.eval()
-    example = stage.example(batch)
-    stage.network.train()
+    training = phase.network.training
+    phase.network.eval()
+    example = phase.example(batch)
+    phase.network.train(training)
     return example

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from fdp_core.adaptation.inner_loop import Learner, Parameters, Task, take_steps
+from fdp_core.adaptation.inner_loop import Learner, Task, take_steps
+from fdp_core.networks.protocol import Parameters
 
 
 def meta_gradient[BatchT](

@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 
 import torch
 from torch import Tensor, distributed
 
-from fdp_core.devices import choose_device
+from fdp_core.networks.runtime.devices import choose_device
+
+_TIMEOUT = timedelta(hours=12)  # one process may still be labelling its share of the drives
 
 
 @contextmanager
@@ -20,7 +23,7 @@ def joined(device_name: str) -> Iterator[torch.device]:
     if device.type == "cuda":
         device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_TIMEOUT)
     try:
         yield device
     finally:

@@ -1,127 +1,83 @@
-"""A recipe: everything about a training run but its data and its output folder."""
+"""Recipe files: everything about a training run but its data and its output folder."""
 
+import copy
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
-from pydantic import Field, model_validator
 
-from fdp_core.adaptation.settings import AdaptationSettings, FirstClipSettings
 from fdp_core.errors import InputError
-from fdp_core.networks import is_default
-from fdp_core.networks.clip import ClipSettings
-from fdp_core.networks.default import DefaultSettings
-from fdp_core.settings import Settings, read_yaml
+from fdp_core.networks.factory import is_default
+from fdp_core.settings import read_yaml
+from fdp_core.training.default.recipe import DefaultRecipe
+from fdp_core.training.paper.recipe import PaperRecipe
+from fdp_core.training.settings import TeacherSettings
+
+type Recipe = DefaultRecipe | PaperRecipe
 
 
-class _Recipe(Settings):
-    licence: str = ""
-    seed: int = Field(0, ge=0)
-    batch_size: int = Field(8, ge=1)  # over all processes together
-    checkpoint_every: int = Field(200, ge=1)
-    validate_every: int = Field(2000, ge=1)
+@dataclass(frozen=True)
+class Stage:
+    """It starts from the weights that the stage before it left."""
+
+    name: str  # empty for the one stage of a file that has no `stages`
+    recipe: Recipe
+    teach: TeacherSettings | None = None  # labels the data first, and the stage trains on those labels
 
 
-class SampleSettings(Settings):
-    crops: tuple[tuple[int, int], ...] = Field(((416, 128),), min_length=1)  # width, height; one is drawn per batch
-    focal_px: tuple[float, float] = (170.0, 400.0)
-    pitch_deg: float = Field(2.0, ge=0)
-    roll_deg: float = Field(1.0, ge=0)
-    remounted_share: float = Field(0.25, ge=0, le=1)
-    height_m: float = Field(0.2, ge=0)
-    pasted_share: float = Field(0.5, ge=0, le=1)
-    pasted_zoom: float = Field(2.5, ge=1, le=4)
-    bonnet_share: float = Field(0.3, ge=0, le=1)
-    sequence_weight: float = Field(0.4, gt=0)
-    synthetic_share: float = Field(0.15, ge=0, le=1)
-    synthetic_frames: int = Field(1000, ge=1)
+def read_stages(path: Path, changes: Iterable[str] = (), only: str | None = None) -> list[Stage]:
+    """A change like `seed=3` holds for every stage, and one like `stages.distil.seed=3` for that one."""
+    shared, changes = read_yaml(path), list(changes)
+    named = _named_stages(shared.pop("stages"), path) if "stages" in shared else {"": {}}
+    general = [change for change in changes if not change.startswith("stages.")]
+    aimed = [change.removeprefix("stages.").partition(".")[::2] for change in changes if change not in general]
+    for name in {name for name, _ in aimed} | ({only} - {None}):
+        if name not in named:
+            raise InputError(f"{path} has no stage {name}; it has: {', '.join(named) or 'no stages'}")
+    stages = []
+    for name in named if only is None else [only]:
+        source = f"{path}, stage {name}" if name else str(path)
+        values = _changed(_merged(shared, named[name]), [*general, *(change for to, change in aimed if to == name)])
+        teach = None
+        if name and "teach" in values:
+            teach = TeacherSettings.parse(values.pop("teach") or {}, f"{source}, teach")
+        stages.append(Stage(name, _parse(values, source), teach))
+    return stages
 
 
-class DefaultMetaSettings(Settings):
-    steps: int = Field(0, ge=0)  # 0 leaves the stage out
-    batch_size: int = Field(2, ge=1)
-    learning_rate: float = Field(5e-5, gt=0)
-    rounds: int = Field(3, ge=1, le=20)
-    scale_spread: float = Field(0.15, ge=0, le=1)
-    second_order: bool = True
-
-
-class RefinerSettings(Settings):
-    steps: int = Field(0, ge=0)  # 0 leaves the stage out
-    learning_rate: float = Field(3e-3, gt=0)
-    frames: int = Field(5000, ge=1)
-
-
-class DefaultRecipe(_Recipe):
-    network: DefaultSettings = DefaultSettings()
-    adaptation: AdaptationSettings = AdaptationSettings()
-    samples: SampleSettings = SampleSettings()
-    meta: DefaultMetaSettings = DefaultMetaSettings()
-    refiner: RefinerSettings = RefinerSettings()
-    steps: int = Field(6000, ge=0)
-    learning_rate: float = Field(1.5e-3, gt=0)
-    encoder_learning_rate: float = Field(6e-4, ge=0)
-    weight_decay: float = Field(0.05, ge=0)
-    reconstruction_weight: float = Field(0.01, ge=0)
-    parallax_labels: bool = False
-
-    @model_validator(mode="after")
-    def _check(self) -> "DefaultRecipe":
-        if not (self.steps or self.meta.steps or self.refiner.steps):
-            raise ValueError("steps, meta.steps and refiner.steps are all 0")
-        if self.refiner.steps and not self.network.refiner_width:
-            raise ValueError("refiner.steps needs a network.refiner_width")
-        return self
-
-
-class MetaSettings(Settings):
-    epochs: float = Field(0.0, ge=0)  # 0 leaves the stage out
-    batch_size: int = Field(5, ge=1)  # the paper's N
-    learning_rate: float = Field(2.5e-5, gt=0)
-    second_order: bool = True
-
-
-class PaperRecipe(_Recipe):
-    network: ClipSettings
-    adaptation: FirstClipSettings = FirstClipSettings()
-    meta: MetaSettings = MetaSettings()
-    epochs: float = Field(25.0, ge=0)
-    learning_rate: float = Field(1e-4, gt=0)
-    halve_at_epochs: tuple[float, ...] = (15, 20)
-    ssim_weight: float = Field(0.1, ge=0)  # the paper's alpha
-    reconstruction_weight: float = Field(0.001, ge=0)  # its beta
-    flip: bool = True
-    synthetic_drives: int = Field(0, ge=0)
-
-    @property
-    def has_meta_stage(self) -> bool:
-        """A baseline has none whatever its keys say, so that one `--set` serves all of an ablation's recipes."""
-        return self.meta.epochs > 0 and not self.network.is_baseline
-
-    @model_validator(mode="after")
-    def _check(self) -> "PaperRecipe":
-        if self.has_meta_stage and not self.network.auxiliary:
-            raise ValueError("meta-training needs the auxiliary branch: set meta.epochs to 0")
-        if not self.epochs and not self.has_meta_stage:
-            raise ValueError("epochs and meta.epochs are both 0")
-        return self
-
-
-Recipe = DefaultRecipe | PaperRecipe
+def _named_stages(stages: object, path: Path) -> dict[str, dict[str, Any]]:
+    if not isinstance(stages, dict) or not stages or not all(isinstance(own, dict) for own in stages.values()):
+        raise InputError(f"{path}: stages must hold each stage's name, with that stage's keys under it")
+    if bad := [name for name in stages if not re.fullmatch(r"\w+", str(name))]:
+        raise InputError(f"{path}: the stage {bad[0]!r} names a folder, so it may hold letters, digits and _ alone")
+    return {str(name): own for name, own in stages.items()}
 
 
 def read_recipe(path: Path, changes: Iterable[str] = ()) -> Recipe:
-    """Each change is like `network.encoder=resnet18`."""
-    return _parse(read_yaml(path), changes, str(path))
+    """Of a file with one stage."""
+    first, *later = read_stages(path, changes)
+    if later:
+        raise InputError(f"{path} has several stages, and a recipe with one is needed here")
+    return first.recipe
 
 
 def changed(recipe: PaperRecipe, *changes: str) -> PaperRecipe:
-    result = _parse(recipe.model_dump(), changes, "the recipe")
-    assert isinstance(result, PaperRecipe)
-    return result
+    return PaperRecipe.parse(_changed(recipe.model_dump(), changes), "the recipe")
 
 
-def _parse(values: dict, changes: Iterable[str], source: str) -> Recipe:
+def _parse(values: dict[str, Any], source: str) -> Recipe:
+    return (DefaultRecipe if is_default(values.get("network")) else PaperRecipe).parse(values, source)
+
+
+def _merged(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    sections = [key for key, value in own.items() if isinstance(value, dict) and isinstance(shared.get(key), dict)]
+    return copy.deepcopy(shared | own | {key: _merged(shared[key], own[key]) for key in sections})
+
+
+def _changed(values: dict[str, Any], changes: Iterable[str]) -> dict[str, Any]:
     for change in changes:
         key, _, text = change.partition("=")
         *sections, name = key.split(".")
@@ -136,6 +92,4 @@ def _parse(values: dict, changes: Iterable[str], source: str) -> Recipe:
             raise InputError(
                 f"--set {change!r}: expected a recipe's key and a value, as in meta.batch_size=3"
             ) from None
-    return (
-        DefaultRecipe.parse(values, source) if is_default(values.get("network")) else PaperRecipe.parse(values, source)
-    )
+    return values

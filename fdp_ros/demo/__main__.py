@@ -9,8 +9,8 @@ from fdp_core.drives import SYNTHETIC, DriveOptions, open_drive
 from fdp_core.drives.folder import write_folder
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.files import require_unused
-from fdp_core.forecast_folder import ForecastFolder
-from fdp_core.forecast_video import write_video
+from fdp_core.outputs.folder import ForecastFolder
+from fdp_core.outputs.video import write_video
 from fdp_core.program import program
 from fdp_ros.demo.session import play_to_node
 from fdp_ros.demo.summary import summarise

@@ -7,12 +7,12 @@ from functools import partial
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
-from fdp_core.camera import Camera
 from fdp_core.drives import Drive, Frame
 from fdp_core.errors import InputError
-from fdp_core.forecast_folder import ForecastFolder
+from fdp_core.geometry.camera import Camera
 from fdp_core.horizons import DEFAULT_HORIZONS, horizon_name
 from fdp_core.messages.images import camera_from_info
+from fdp_core.outputs.folder import ForecastFolder
 from fdp_ros.child import ChildNode
 from fdp_ros.messages import BUILD, depth_from_message
 from fdp_ros.replay import Player
@@ -78,7 +78,7 @@ def play_to_node(drive: Drive, forecasts: ForecastFolder) -> Session:
         player, listener = Player(child.node), _Listener(child.node, forecasts)
         child.wait_until_up(lambda: player.has_listener)
         print(f"Playing {len(drive)} frames of {drive.name}.", flush=True)
-        player.play(drive, child.executor, on_frame=listener.on_frame)
+        player.play(drive, child.spinner, on_frame=listener.on_frame)
         child.spin_until(lambda: listener.session.exchanges[-1].complete, 2.0)
         listener.write()
         listener.session.diagnostics = child.diagnostics

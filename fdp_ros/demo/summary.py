@@ -4,9 +4,9 @@ import numpy as np
 
 from fdp_core.drives import Drive, IndexedDrive
 from fdp_core.evaluation.report import format_scores
-from fdp_core.evaluation.scoring import Scorer, has_truth
-from fdp_core.forecast_folder import ForecastFolder
+from fdp_core.evaluation.scoring import Scorer
 from fdp_core.horizons import DEFAULT_HORIZONS
+from fdp_core.outputs.folder import ForecastFolder
 from fdp_ros.demo.session import Session
 
 _WARM_UP_FRAMES = 5
@@ -32,7 +32,7 @@ def summarise(drive: Drive, session: Session, forecasts: ForecastFolder) -> str:
         f"Node       on {said['device']}; motion from {said['odometry']}; "
         f"{said['adaptation_steps']} adaptation steps, now: {said['adaptation']}"
     )
-    if not (isinstance(drive, IndexedDrive) and has_truth(drive)):
+    if not (isinstance(drive, IndexedDrive) and drive.has_any_depth()):
         return "\n".join([*lines, "Error      not measured: the drive has no depth maps"])
     scorer = Scorer(drive, DEFAULT_HORIZONS)
     for exchange in session.exchanges:

@@ -14,7 +14,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from fdp_core.evaluation.metrics import Truth
-from fdp_core.poses import invert
+from fdp_core.geometry.poses import invert
 
 TOPICS = {
     "depth": Image,
@@ -110,12 +110,42 @@ def test_a_fault_at_start_is_one_line(module, parameter, cause):
     assert cause in line
 
 
+# The signal comes just after rclpy has marked a handle as in use, and before it has arranged to release it.
+AT_THE_WORST_MOMENT = """
+import contextlib, signal
+from fdp_ros import {module}
+push = contextlib.ExitStack._push_cm_exit
+def interrupted(stack, entered, *rest):
+    if type(entered).__name__ == "Service":
+        signal.raise_signal(signal.SIGINT)
+    return push(stack, entered, *rest)
+contextlib.ExitStack._push_cm_exit = interrupted
+{module}.main()
+"""
+ALONE = os.environ | {"ROS_DOMAIN_ID": str(1 + os.getpid() % 19)}
+
+
 def test_a_node_with_no_peer_ends_cleanly():
-    alone = os.environ | {"ROS_DOMAIN_ID": str(1 + os.getpid() % 19)}
-    with subprocess.Popen([sys.executable, "-m", "fdp_ros.node"], env=alone, stderr=subprocess.PIPE, text=True) as node:
+    with subprocess.Popen([sys.executable, "-m", "fdp_ros.node"], env=ALONE, stderr=subprocess.PIPE, text=True) as node:
         assert any("no image" in line for line in node.stderr)
         node.send_signal(signal.SIGINT)
         assert node.wait(30) == 0
+        assert node.stderr.read() == ""
+
+
+@pytest.mark.parametrize("module", ["node", "replay"])
+def test_ctrl_c_inside_rclpy_ends_cleanly(module, street_folder):
+    command = [
+        sys.executable,
+        "-c",
+        AT_THE_WORST_MOMENT.format(module=module),
+        "--ros-args",
+        "-p",
+        f"drive:={street_folder}",
+    ]
+    done = subprocess.run(command, env=ALONE, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0
+    assert all(line.startswith("[INFO]") for line in done.stderr.splitlines())
 
 
 def test_the_demo_ends_by_itself_with_a_video_and_forecasts(street_folder, tmp_path):

@@ -16,7 +16,7 @@ from std_srvs.srv import Trigger
 
 from fdp_core.adaptation import rounds
 from fdp_core.adaptation.inner_loop import Learner
-from fdp_core.poses import exp_twist
+from fdp_core.geometry.poses import exp_twist
 from fdp_ros.messages import BUILD, depth_from_message
 from fdp_ros.replay import Player
 

@@ -15,7 +15,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
 from fdp_core import Camera
-from fdp_core.weights import load_model, save_model
+from fdp_core.networks.model_files import load_model, save_model
 from fdp_ros.messages import BUILD
 from tests.tiny import tiny_model
 

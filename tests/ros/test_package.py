@@ -46,7 +46,7 @@ def test_colcon_installs_everything_that_launch_needs(installed):
         "lib/fdp_ros/replay",
     ):
         assert (installed / name).exists()
-    script = "from fdp_core.weights import DEFAULT_MODEL as path; assert path.is_file(); print(path)"
+    script = "from fdp_core.networks.model_files import DEFAULT_MODEL as path; assert path.is_file(); print(path)"
     command = ["bash", "-c", 'source "$0" && "$1" -c "$2"', installed.parent / "setup.bash", sys.executable, script]
     assert subprocess.check_output(command, cwd=installed, text=True).startswith(str(installed))
 

@@ -1,0 +1,85 @@
+"""Future depth images: a scene's points, moved, drawn into each future view, and refined."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from fdp_core.forecasting.settings import ImageSettings
+from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.drawing import CONTACT_DEPTH_M, draw_points
+from fdp_core.geometry.poses import invert
+from fdp_core.networks.default.refiner import Drawn, Refine
+from fdp_core.networks.runtime.graphs import DeviceFunction
+from fdp_core.perception.scene import Scene
+
+type Images = dict[float, np.ndarray]  # by horizon
+
+_NO_ROAD = (1e6, 0.0, 0.0)  # a plane too far down to hide anything
+
+
+class DepthImages(DeviceFunction):
+    """Draws scenes of one view. It keeps nothing of them."""
+
+    def __init__(self, view: Camera, device: torch.device, refine: Refine | None, settings: ImageSettings) -> None:
+        super().__init__(device)
+        self.view, self._half, self._refine, self._settings = view, view.halved(), refine, settings
+        rays = torch.from_numpy(self._half.rays()).to(device)
+        self._right, self._down = (rays[None, None, ..., axis].contiguous() for axis in (0, 1))  # X / Z and Y / Z
+
+    def __call__(self, scene: Scene, poses: Mapping[float, np.ndarray]) -> tuple[Images, Images]:
+        """Depth and its 90% interval, (H, W) metres each, for each horizon's present_from_future."""
+        halves = {0.0: (scene.surfaces.depth_m, scene.surfaces.interval_90)}
+        if ahead := {horizon: pose for horizon, pose in poses.items() if horizon > 0}:
+            halves.update(zip(ahead, self._draw(scene, ahead), strict=True))
+        depth, uncertainty, size = {}, {}, (self.view.width, self.view.height)
+        for horizon in poses:
+            half_m, interval_90 = halves[horizon]
+            # Inverse depth is linear across a plane, and at an edge it leans towards the nearer side.
+            depth[horizon] = depth_m = 1 / cv2.resize(1 / half_m, size)
+            np.copyto(depth_m, np.inf, where=depth_m > scene.surfaces.max_depth_m)
+            uncertainty[horizon] = depth_m * cv2.resize(interval_90, size)
+        return depth, uncertainty
+
+    def _draw(self, scene: Scene, poses: Mapping[float, np.ndarray]) -> np.ndarray:
+        """(T, 2, h, w): depth, and the interval over the depth."""
+        settings, surfaces, ego = self._settings, scene.surfaces, scene.ego
+        # The road ahead will look as it does now. Moving it would only add the errors of its slope and of the path.
+        moving_points = np.concatenate([surfaces.points, ~scene.road.mask[None], scene.traffic.velocity_mps])
+        path_interval_mps = settings.path_interval_per_m * ego.speed_mps if ego.known else settings.unknown_speed_mps
+        moves, motion = [], []
+        for horizon, pose in poses.items():
+            future_from_present = invert(pose)[:3]
+            moves.append(np.hstack([future_from_present, horizon * future_from_present[:, :3]]))
+            motion.append([horizon, pose[2, 3], np.arctan2(pose[0, 2], pose[2, 2]), horizon * path_interval_mps])
+        plane = _NO_ROAD if scene.road.plane is None else scene.road.plane
+        inputs = moving_points, surfaces.interval_90, moves, motion, plane
+        return self.run(*(np.asarray(part, np.float32) for part in inputs))[0]
+
+    def on_device(self, *inputs: Tensor) -> list[Tensor]:
+        """`moves`, (T, 3, 7), take a point's position, whether it is left behind, and its velocity to each future."""
+        moving_points, present_interval, moves, motion, plane = inputs
+        settings, (_, _, present_m) = self._settings, moving_points[:3]
+        seconds, _, _, path_interval_m = motion.T[..., None, None, None]
+        points = torch.tensordot(moves, moving_points, 1)
+        depth_m, interval, seen = draw_points(points, present_m, present_interval * present_m, self._half)
+        # Nothing that was hidden lies under the road.
+        level_m, roll, pitch = plane
+        road_m = level_m / (self._down - roll * self._right - pitch).clamp(min=1e-6)
+        depth_m = torch.where(seen > 0, depth_m, torch.minimum(depth_m, road_m.clamp(min=CONTACT_DEPTH_M)))
+        interval = torch.lerp(present_interval, interval, seen)
+        if self._refine is None:
+            error = seconds * settings.error_per_s + (1 - seen) * settings.error_if_hidden
+        else:
+            present, bearing = present_m.log().expand_as(seen), self._right.expand_as(seen)
+            log_depth, error = self._refine(Drawn(depth_m.log(), present, seen, interval, bearing, motion[:, :3]))
+            depth_m = torch.where(self._in_path(depth_m) & (seen > 0), depth_m, log_depth.exp())
+        added = (settings.interval_90_per_error * error).square() + (path_interval_m / depth_m).square()
+        return [torch.cat([depth_m, (interval.square() + added).sqrt()], 1)]
+
+    def _in_path(self, depth_m: Tensor) -> Tensor:
+        settings = self._settings
+        beside, above = self._right.abs() / settings.path_half_width_m, -self._down / settings.path_top_m
+        return depth_m * torch.maximum(beside, above).clamp(min=1 / settings.path_length_m) < 1

@@ -1,0 +1,25 @@
+"""The tuned numbers of the depth images and the clouds."""
+
+from pydantic import PositiveFloat
+
+from fdp_core.settings import Settings
+
+
+class ImageSettings(Settings):
+    # The vehicle's path, from the future camera. The refiner may not move what was seen in it.
+    path_half_width_m: PositiveFloat = 1.2
+    path_top_m: PositiveFloat = 1.0
+    path_length_m: PositiveFloat = 30.0
+
+    interval_90_per_error: PositiveFloat = 2.0  # of the error that the horizon adds; fitted to hold 90% of returns
+    path_interval_per_m: PositiveFloat = 0.05  # driven: the driver may brake or speed up
+    unknown_speed_mps: PositiveFloat = 15.0  # town speed, for the interval where the motion is not known
+    # In log depth, for a model with no refiner to estimate it.
+    error_per_s: PositiveFloat = 0.1
+    error_if_hidden: PositiveFloat = 0.15
+
+
+class CloudSettings(Settings):
+    max_interval_90: PositiveFloat = 1.0  # over the depth; a point that is less certain says nothing
+    # Beyond the distance to be driven, every point is kept: the network is least sure of cyclists, posts and lorries.
+    reach_margin_m: PositiveFloat = 15.0

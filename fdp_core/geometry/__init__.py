@@ -1,0 +1,1 @@
+"""Cameras, poses, the road plane, triangulation and drawing points. Nothing here keeps state between frames."""

@@ -1,0 +1,48 @@
+"""The default network as the frame path runs it: tuned, channels-last, and in the device's best precision."""
+
+import copy
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from fdp_core.networks.base import channels_last
+from fdp_core.networks.default.decoder import view_geometry
+from fdp_core.networks.default.refiner import Refine
+from fdp_core.networks.inputs import FrameInput
+from fdp_core.networks.protocol import Parameters, PresentDepth
+from fdp_core.networks.runtime.graphs import DeviceFunction
+from fdp_core.networks.runtime.tuning import fold_batch_norms, pack_convolutions
+
+if TYPE_CHECKING:
+    from fdp_core.networks.default.network import DefaultNetwork
+
+
+class DefaultRuntime(DeviceFunction):
+    def __init__(self, network: "DefaultNetwork", device: torch.device, dtype: torch.dtype) -> None:
+        super().__init__(device)
+        self._decoder = network.decoder
+        self._network = copy.deepcopy(network).eval().requires_grad_(False)
+        fold_batch_norms(self._network.encoder)
+        channels_last(self._network, device)
+        self.refiner: Refine | None = self._network.refiner
+        for name, part in [("encoder", self._network.encoder), *self._network.decoder.named_children()]:
+            if name != "head":
+                part.to(dtype)
+        pack_convolutions(self._network)
+
+    def __call__(self, frame: FrameInput, horizon: float = 0.0) -> PresentDepth:
+        (log_depth, log_error), features = self.run(frame.rgb[None], view_geometry([frame.view], horizon).numpy())
+        return PresentDepth(log_depth, log_error, features)
+
+    def on_device(self, *inputs: Tensor) -> list[Tensor]:
+        log_depth, log_error, features = self._network(*inputs)
+        return [torch.cat([log_depth, log_error], 1)[0], *features]
+
+    def trainable_decoder(self) -> nn.Module:
+        return channels_last(copy.deepcopy(self._decoder).requires_grad_(False), self.device)
+
+    def load_decoder(self, parameters: Parameters) -> None:
+        for name, parameter in self._network.decoder.named_parameters():
+            parameter.copy_(parameters[name])
+        pack_convolutions(self._network.decoder)

@@ -1,0 +1,1 @@
+"""Running frozen networks quickly: devices, precision, CUDA graphs and packed convolutions."""

@@ -1,0 +1,47 @@
+"""Forecasts as an MCAP bag of the node's topics, for rviz and Foxglove."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from fdp_core.drives import Frame
+from fdp_core.forecasting.forecast import Forecast
+from fdp_core.geometry.poses import BODY_FROM_OPTICAL
+from fdp_core.messages.building import MessageBuilder
+from fdp_core.outputs.topics import CAMERA_FRAME, TF, forecast_messages, topic_types
+
+
+@contextmanager
+def forecast_bag(
+    path: Path, horizons: tuple[float, ...], outputs: frozenset[str]
+) -> Iterator[Callable[[Frame, Forecast], None]]:
+    """Gives a function that adds a frame's forecast. A drive does not say where the camera sits: base_link is there."""
+    store, types = get_typestore(Stores.ROS2_JAZZY), topic_types(horizons, outputs)
+    build = MessageBuilder(lambda kind, **fields: store.types[kind.replace("/", "/msg/")](**fields))
+    writer = Writer(path, version=9, storage_plugin=StoragePlugin.MCAP)
+    writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    with writer:
+        connections = {
+            topic: writer.add_connection(
+                topic.replace("~", "/future_depth"), kind.replace("/", "/msg/"), typestore=store
+            )
+            for topic, kind in (types | {TF: "tf2_msgs/TFMessage"}).items()
+        }
+
+        def write(topic: str, message: Any, stamp_s: float) -> None:
+            writer.write(connections[topic], round(stamp_s * 1e9), store.serialize_cdr(message, message.__msgtype__))
+
+        def add(frame: Frame, forecast: Forecast) -> None:
+            stamp_s = max(0.0, frame.index if frame.stamp is None else frame.stamp)
+            stamp = build.time(stamp_s)
+            mounting = build.transform(build.header(stamp, "base_link"), CAMERA_FRAME, BODY_FROM_OPTICAL)
+            write(TF, build.make("tf2_msgs/TFMessage", transforms=[mounting]), stamp_s)
+            header = build.header(stamp, CAMERA_FRAME)
+            for topic, message in forecast_messages(build, forecast, horizons, header, frame.rgb, types.__contains__):
+                write(topic, message, stamp_s)
+
+        yield add

@@ -1,0 +1,83 @@
+"""A video of camera, forecast and what then happened, side by side, with a row for each horizon."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fdp_core.drives import Drive, Frame, IndexedDrive
+from fdp_core.errors import InputError
+from fdp_core.geometry.resampling import Resampler
+from fdp_core.horizons import frame_at
+from fdp_core.outputs.folder import ForecastFolder
+from fdp_core.outputs.pictures import captioned, colour_depth
+
+_PANEL_WIDTH = 608
+
+
+def write_video(drive: Drive, forecasts: ForecastFolder, path: Path, horizons: Sequence[float] = (0.3, 1.0)) -> None:
+    size = (_PANEL_WIDTH, 2 * round(_PANEL_WIDTH * drive.camera.height / drive.camera.width / 2))
+    blank = np.zeros((size[1], size[0], 3), np.uint8)
+
+    def painted(depth_m: np.ndarray | None) -> np.ndarray:
+        return blank if depth_m is None else cv2.resize(colour_depth(depth_m), size)
+
+    def outcome(frame: Frame, picture: np.ndarray) -> tuple[np.ndarray, str]:
+        if not (isinstance(drive, IndexedDrive) and drive.has_depth(frame.index) and frame.camera.lens is None):
+            if (present_m := forecasts.read(frame.name, 0)) is None:
+                return picture, "camera"
+            return cv2.addWeighted(picture, 0.4, painted(present_m), 0.6, 0), "the model's own depth"
+        # Single returns would vanish in the video.
+        nearness = cv2.dilate(np.nan_to_num(1 / np.minimum(drive.depth(frame.index), 1e3)), np.ones((2, 2), np.uint8))
+        nearness = cv2.resize(nearness, size, interpolation=cv2.INTER_NEAREST)
+        return np.where(nearness[..., None] > 0, colour_depth(1 / np.maximum(nearness, 1e-3)), picture), "true depth"
+
+    writer = None
+    for window in _windows(drive, size, max(horizons)):
+        stamps = np.array([frame.stamp or 0.0 for frame, _ in window])
+        (frame, picture), rows = window[0], []
+        for horizon in horizons:
+            # A slow camera may have no frame at the horizon; the next one stands in, with its own time.
+            later = frame_at(stamps, 0, horizon) or int(np.searchsorted(stamps, stamps[0] + horizon))
+            happened = captioned(blank, "the drive has ended")
+            if later < len(window):
+                shown, source = outcome(*window[later])
+                happened = captioned(shown, f"what happened {stamps[later] - stamps[0]:.1f} s later: {source}")
+            forecast = captioned(painted(forecasts.read(frame.name, horizon)), f"forecast for {horizon:g} s ahead")
+            rows.append(np.hstack([captioned(picture, f"camera, frame {frame.name}"), forecast, happened]))
+        sheet = cv2.cvtColor(np.vstack(rows), cv2.COLOR_RGB2BGR)
+        if writer is None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            period_s = float(np.median(np.diff(stamps))) if len(stamps) > 1 else 0.1
+            writer = cv2.VideoWriter(
+                str(path.resolve()),
+                cv2.VideoWriter.fourcc(*"mp4v"),
+                round(1 / max(period_s, 0.01), 2),
+                sheet.shape[1::-1],
+            )
+            if not writer.isOpened():
+                raise InputError(f"OpenCV cannot write the video {path}")
+        writer.write(sheet)
+    if writer is not None:
+        writer.release()
+
+
+def _windows(drive: Drive, size: tuple[int, int], longest_s: float) -> Iterator[list[tuple[Frame, np.ndarray]]]:
+    """Each frame and its rectified picture, followed by those up to the longest horizon."""
+    window: deque[tuple[Frame, np.ndarray]] = deque()
+    resample = Resampler(drive.camera, *size)
+    for frame in drive:
+        if frame.camera != resample.source:
+            resample = Resampler(frame.camera, *size)
+        if frame.stamp is None:
+            yield [(frame, resample(frame.rgb))]
+            continue
+        window.append((frame, resample(frame.rgb)))
+        while abs((frame.stamp or 0) - (window[0][0].stamp or 0)) > longest_s:
+            yield list(window)
+            window.popleft()
+    while window:
+        yield list(window)
+        window.popleft()

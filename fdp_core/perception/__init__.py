@@ -1,0 +1,1 @@
+"""Frames to a Scene: ego motion, matching, fusion, traffic and health. `builder.py` calls the rest in order."""

@@ -1,0 +1,159 @@
+"""The last few frames, and the camera's motion through them."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.poses import exp_twist, invert, log_pose
+from fdp_core.geometry.triangulation import NO_PARALLAX, Parallax, Tracks, refine_pose, triangulate
+from fdp_core.networks.inputs import FrameInput
+from fdp_core.perception.ego_motion import EgoMotion, MotionFilter, MotionSource
+from fdp_core.perception.settings import PerceptionSettings
+from fdp_core.perception.tracking import estimate_motion, track
+
+_MAX_KEYFRAMES = 200
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    stamp: float
+    grey: np.ndarray
+    pose: np.ndarray  # in a frame of our own, which survives odometry that comes and goes
+    source: MotionSource  # of the motion since the frame before
+
+
+@dataclass(frozen=True)
+class Match:
+    """The newest frame against one a little way back."""
+
+    tracks: Tracks
+    earlier_from_now: np.ndarray
+    elapsed_s: float
+    parallax: Parallax  # empty while standing
+    is_metric: bool  # the distance came from odometry or a speed, and not from the network's depth
+
+    @property
+    def baseline_m(self) -> float:
+        return float(np.linalg.norm(self.earlier_from_now[:3, 3]))
+
+
+class Keyframes:
+    def __init__(self, camera: Camera, settings: PerceptionSettings) -> None:
+        self._camera, self._settings, self._tracking = camera, settings.motion, settings.tracking
+        self._frames: deque[Keyframe] = deque(maxlen=_MAX_KEYFRAMES)
+        self._filter = MotionFilter(settings.motion)
+        self._odometry: np.ndarray | None = None
+        self._odometry_velocity: np.ndarray | None = None
+        self.odometry_jumped = False
+
+    @property
+    def ego(self) -> EgoMotion:
+        return replace(self._filter.motion, source=self._frames[-1].source)
+
+    def add(self, frame: FrameInput, depth_m: np.ndarray, road: np.ndarray) -> Match | None:
+        """`depth_m` and `road` are half the frame's size. None where the motion is not known."""
+        keyframe, match = Keyframe(frame.stamp, frame.grey, np.eye(4), "none"), None
+        if self._frames:
+            keyframe, match = self._locate(frame, depth_m, road)
+        self._odometry = frame.pose
+        self._frames.append(keyframe)
+        while len(self._frames) > 2 and self._frames[0].stamp < frame.stamp - self._settings.kept_s:
+            self._frames.popleft()
+        return match
+
+    def looking_back(self, distance_m: float, since_s: float = -np.inf) -> list[Keyframe]:
+        """From the latest frame that is that far behind, or else the oldest one since then, to the newest."""
+        span = [newest := self._frames[-1]]
+        for keyframe in list(self._frames)[-2::-1]:
+            if np.linalg.norm(span[-1].pose[:3, 3] - newest.pose[:3, 3]) >= distance_m or keyframe.stamp < since_s:
+                break
+            span.append(keyframe)
+        return span[::-1]
+
+    def _locate(self, frame: FrameInput, depth_m: np.ndarray, road: np.ndarray) -> tuple[Keyframe, Match | None]:
+        previous = self._frames[-1]
+        elapsed_s = frame.stamp - previous.stamp
+        measured = self._odometry_step(frame.pose, elapsed_s)
+        self.odometry_jumped = measured is None and frame.pose is not None and self._odometry is not None
+        step = self._expected_step(elapsed_s, frame.speed_mps) if measured is None else measured
+        earlier, *between = self._span_to_track(frame.stamp, step, elapsed_s)
+        earlier_from_previous = invert(earlier.pose) @ previous.pose
+        tracks = track(frame.grey, earlier.grey, depth_m, self._camera, earlier_from_previous @ step, self._tracking)
+        source: MotionSource = "odometry"
+        if measured is None:
+            seen = self._seen_step(tracks, road, earlier_from_previous, step, elapsed_s)
+            step, source = self._without_odometry(seen, step, elapsed_s, frame.speed_mps)
+        keyframe = Keyframe(frame.stamp, frame.grey, previous.pose @ step, source)
+        if source == "none":
+            self._forget_stale_motion(frame.stamp)
+            return keyframe, None
+        self._filter.add(previous.stamp, frame.stamp, step, source)
+        is_metric = {source, *(each.source for each in between)} <= {"odometry", "speed"}
+        return keyframe, self._match(tracks, earlier_from_previous @ step, frame.stamp - earlier.stamp, is_metric)
+
+    def _span_to_track(self, stamp: float, step: np.ndarray, elapsed_s: float) -> list[Keyframe]:
+        settings, step_m = self._settings, float(np.linalg.norm(step[:3, 3]))
+        moving = step_m / elapsed_s * settings.max_tracked_s > 2 * settings.min_baseline_m
+        tracked_s = settings.max_tracked_s if moving else settings.standing_tracked_s
+        return self.looking_back(settings.baseline_m - step_m, stamp - tracked_s)
+
+    def _match(self, tracks: Tracks, earlier_from_now: np.ndarray, elapsed_s: float, is_metric: bool) -> Match:
+        if np.linalg.norm(earlier_from_now[:3, 3]) < self._settings.min_baseline_m:
+            return Match(tracks, earlier_from_now, elapsed_s, NO_PARALLAX, is_metric)
+        refined = refine_pose(tracks, earlier_from_now, self._camera.focal, self._tracking)
+        parallax = triangulate(tracks, refined, self._camera.focal, self._tracking)
+        return Match(tracks, refined, elapsed_s, parallax, is_metric)
+
+    def _odometry_step(self, odometry: np.ndarray | None, elapsed_s: float) -> np.ndarray | None:
+        """previous_from_now, unless odometry is missing or has jumped in a way that no vehicle can."""
+        settings, before, self._odometry_velocity = self._settings, self._odometry_velocity, None
+        if odometry is None or self._odometry is None:
+            return None
+        twist = log_pose(invert(self._odometry) @ odometry) / elapsed_s
+        if np.linalg.norm(twist[:3]) > settings.max_speed_mps:
+            return None
+        allowed_mps = settings.max_speed_step_mps + settings.max_speed_change_mps2 * elapsed_s
+        if before is not None and np.linalg.norm(twist[:3] - before) > allowed_mps:
+            return None
+        self._odometry_velocity = twist[:3]
+        return exp_twist(twist * elapsed_s)  # exactly rigid, whatever rounding the poses came with
+
+    def _expected_step(self, elapsed_s: float, speed_mps: float | None) -> np.ndarray:
+        motion = self._filter.motion
+        expected = exp_twist(motion.twist * elapsed_s)
+        if speed_mps is not None:
+            backwards = motion.velocity_mps[2] * speed_mps < -1  # the camera looks the other way
+            expected[:3, 3] = (0, 0, speed_mps * elapsed_s * (-1 if backwards else 1))
+        return expected
+
+    def _seen_step(
+        self, tracks: Tracks, road: np.ndarray, earlier_from_previous: np.ndarray, guess: np.ndarray, elapsed_s: float
+    ) -> np.ndarray | None:
+        """previous_from_now as the images show it, at the scale of the network's depth."""
+        weights = np.where(road[tracks.pixels[:, 1] // 2, tracks.pixels[:, 0] // 2], self._settings.road_weight, 1.0)
+        found = estimate_motion(tracks, weights, self._camera.focal, earlier_from_previous @ guess, self._tracking)
+        if found is None:
+            return None
+        # Made rigid again, or each frame would multiply the last one's rounding.
+        seen = exp_twist(log_pose(invert(earlier_from_previous) @ found))
+        return seen if np.linalg.norm(seen[:3, 3]) <= self._settings.max_speed_mps * elapsed_s else None
+
+    def _without_odometry(
+        self, seen: np.ndarray | None, expected: np.ndarray, elapsed_s: float, speed_mps: float | None
+    ) -> tuple[np.ndarray, MotionSource]:
+        """previous_from_now and its source, from what the images show and the speed, as far as there are any."""
+        if speed_mps is None:
+            return (expected, "none") if seen is None else (seen, "images")
+        step = expected if seen is None else seen
+        seen_m, driven_m = float(np.linalg.norm(step[:3, 3])), abs(speed_mps) * elapsed_s
+        has_direction = seen_m > self._settings.min_seen_share * driven_m
+        step[:3, 3] = step[:3, 3] * driven_m / seen_m if has_direction else expected[:3, 3]
+        return step, "speed"
+
+    def _forget_stale_motion(self, stamp: float) -> None:
+        """Motion is held through a short blind spell, and no longer."""
+        blind = all(keyframe.source == "none" for keyframe in self._frames)
+        if blind and stamp - self._frames[0].stamp > self._settings.kept_s / 2:
+            self._filter = MotionFilter(self._settings)

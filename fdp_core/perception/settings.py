@@ -1,0 +1,119 @@
+"""The tuned numbers of perception. A sigma with no unit is in log depth, and so a share of the depth."""
+
+import math
+
+from pydantic import PositiveFloat, PositiveInt
+
+from fdp_core.geometry.settings import RoadSettings, TrackingSettings
+from fdp_core.settings import Settings, Share
+
+
+class MotionSettings(Settings):
+    """Measuring the camera's motion, and extrapolating it."""
+
+    kept_s: PositiveFloat = 0.65  # of keyframes: as far as traffic is compared back
+    baseline_m: PositiveFloat = 0.6  # sought for triangulation: longer is more exact, and loses near corners
+    min_baseline_m: PositiveFloat = 0.15  # below it, the disparity is tracking noise
+    max_tracked_s: PositiveFloat = 0.45  # traffic moves too far in a longer time
+    standing_tracked_s: PositiveFloat = 0.15  # waiting gives a standing vehicle no baseline
+    road_weight: PositiveFloat = 6.0  # of a corner on the road, which never drives along
+    min_seen_share: Share = 0.3  # of a given speed; if the images show less, their direction is noise
+
+    max_speed_mps: PositiveFloat = 100.0  # beyond it, odometry has jumped
+    max_speed_step_mps: PositiveFloat = 3.0  # between two frames, for odometry's noise
+    max_speed_change_mps2: PositiveFloat = 15.0  # on top of that: more than any tyre gives
+
+    odometry_sigma_mps: PositiveFloat = 0.05  # of one frame's speed
+    visual_sigma_mps: PositiveFloat = 0.2  # the same from the images, at a standstill
+    visual_sigma_share: Share = 0.06  # of the speed, on top: the network's scale flickers
+    yaw_sigma_rad_s: PositiveFloat = 0.1  # of one frame's yaw rate, with the driver's small corrections
+
+    window_s: PositiveFloat = 0.55  # that the trends are fitted to
+    recent_s: PositiveFloat = 0.4  # time constant of their weights, so that braking shows soon
+    max_acceleration_mps2: PositiveFloat = 8.0  # an emergency stop
+    max_steering_rad_s2: PositiveFloat = 0.6  # a brisk turn of the wheel
+    # Time constants with which each fades in the forecast, fitted to town drives.
+    acceleration_lasts_s: PositiveFloat = 1.6
+    steering_lasts_s: PositiveFloat = 1.0
+    turn_lasts_s: PositiveFloat = 6.0
+    spot_turn_below_mps: PositiveFloat = 0.5  # a robot this slow may turn on after it has stopped
+
+
+class FusionSettings(Settings):
+    """Correcting the network's depth by parallax, and the uncertainty of the result."""
+
+    spread_cells: PositiveFloat = 0.9  # how far over the picture a corner corrects: to its neighbours
+    bins: PositiveInt = 16  # of log depth, from 1.4 to 200 m
+    bin_width: PositiveFloat = 0.33  # a corner corrects nothing much further from its own depth
+    spread_bins: PositiveFloat = 0.6  # so that a slope shows no steps
+    floor_sigma: PositiveFloat = 0.0375  # of a corner with a large disparity: the pose's error remains
+    # Corrections this far from the frame's median are outliers. Traffic that drives along looks far.
+    outlier_nearer: PositiveFloat = 1.0
+    outlier_farther: PositiveFloat = 0.8
+    network_weight: PositiveFloat = 1e-4  # beside a corner's 1, for an expected error of 1
+    scale_prior_corners: PositiveFloat = 50.0  # it takes this many to move the picture's scale half way
+    memory_m: PositiveFloat = 1.5  # corrections stay in their place in the picture, so they age as the vehicle moves
+    memory_s: PositiveFloat = 2.0  # and slowly while it stands
+    odometry_sigma: PositiveFloat = 0.015  # of one frame's distance: so small a common error is half ignored
+
+    # Expected absolute errors, fitted so that the interval holds 90% of lidar returns on unseen drives.
+    interval_90_per_error: PositiveFloat = 1.4 * math.log(10)  # a Laplace distribution's, widened
+    measured_error: PositiveFloat = 0.06  # where parallax has the last word
+    measured_trust: Share = 0.6  # how far the error goes towards that
+    disagreement_error: Share = 0.3  # of the correction: one of the two was wrong
+    error_per_m: PositiveFloat = 0.008  # of unmeasured distance: far things are judged by sizes that vary by place
+    error_grows_to_m: PositiveFloat = 50.0
+
+
+class TrafficSettings(Settings):
+    """Finding what moves. A speed ratio is a speed along the road over the vehicle's own."""
+
+    baseline_m: PositiveFloat = 3.5  # a car 20 m ahead grows visibly over this distance, if it stands
+    min_growth: PositiveFloat = 0.15  # what would have grown less, standing, cannot be told from traffic
+    growth_ramp: PositiveFloat = 0.3  # of that, over which a speed is phased in
+    min_speed_ratio: Share = 0.4  # outside the lane: below it, an error in depth looks the same
+    min_evidence: PositiveFloat = 0.1  # how much better than standing still a speed must match
+    max_mismatch: PositiveFloat = 30.0  # grey levels, so that an occlusion is one vote and no more
+    full_evidence_pixels: PositiveFloat = 20.0  # fewer in a cell count for less
+    memory_s: PositiveFloat = 0.3  # evens out a few frames, and still follows braking
+
+    # Evidence is pooled in cells of bearing and log distance, each smaller than a car.
+    bearing_px: PositiveInt = 4
+    distance_bins: PositiveInt = 24
+    nearest_m: PositiveFloat = 2.0
+    farthest_m: PositiveFloat = 60.0
+
+    prior_sigma_mps: PositiveFloat = 15.0  # town traffic
+    max_crossing_mps: PositiveFloat = 25.0  # faster is a mismatch
+    min_speed_mps: PositiveFloat = 0.3  # slower counts as standing
+    min_corners: PositiveFloat = 3.0  # fewer agree by chance
+    drift_sigma_mps: PositiveFloat = 1.0  # things that pass alongside fill more than a cell, and seem to drift
+    crossing_sigmas: PositiveFloat = 2.5  # of evidence, to move a thing sideways
+    along_sigmas: PositiveFloat = 1.0  # the same along the lane, where a miss costs more
+    creeping_mps: PositiveFloat = 0.5  # above it, an error in depth looks like motion along the road
+
+    # The vehicle's lane, from the camera. Parallax may bring what is in it nearer, but not put it farther.
+    lane_half_width_m: PositiveFloat = 1.6
+    lane_top_m: PositiveFloat = 1.5
+    lane_length_m: PositiveFloat = 40.0
+    lane_min_speed_mps: PositiveFloat = 3.0  # slower, the yaw rate says little about the lane's bend
+
+
+class HealthSettings(Settings):
+    """Noticing inputs that cannot be used."""
+
+    min_contrast: PositiveInt = 10  # grey levels between the darkest and the brightest 2%: above sensor noise
+    black_below: PositiveInt = 40  # grey levels; a blank picture that is brighter is blinded or covered
+    frozen_m: PositiveFloat = 0.3  # driven on one picture: more than odometry drifts while standing
+    frozen_s: PositiveFloat = 1.0  # on one picture, where there is no odometry
+    max_lateness_s: PositiveFloat = 0.45  # a frame further back is a clock that jumped
+    max_gap_s: PositiveFloat = 2.5  # after a longer one, the earlier frames say nothing about now
+
+
+class PerceptionSettings(Settings):
+    tracking: TrackingSettings = TrackingSettings()
+    motion: MotionSettings = MotionSettings()
+    road: RoadSettings = RoadSettings()
+    fusion: FusionSettings = FusionSettings()
+    traffic: TrafficSettings = TrafficSettings()
+    health: HealthSettings = HealthSettings()

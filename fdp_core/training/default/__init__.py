@@ -1,0 +1,1 @@
+"""Training the default network: supervised, meta-training, and the refiner."""

@@ -1,0 +1,86 @@
+"""Training one stage of a recipe: its checks, its network, and its phases."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from fdp_core.drives.base import IndexedDrive
+from fdp_core.errors import InputError
+from fdp_core.files import require_unused
+from fdp_core.networks.base import TimmNetwork, channels_last
+from fdp_core.networks.model_files import load_own_model
+from fdp_core.networks.protocol import Model
+from fdp_core.training.curriculum import MODEL_FILE, Curriculum, Run, Validate
+from fdp_core.training.data import describe, require_rectified
+from fdp_core.training.default.curriculum import DefaultCurriculum
+from fdp_core.training.default.recipe import DefaultRecipe
+from fdp_core.training.loop import Loop
+from fdp_core.training.paper.curriculum import PaperCurriculum
+from fdp_core.training.paper.filled import FilledDepth
+from fdp_core.training.processes import wait_for_all
+from fdp_core.training.recipe import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trainer:
+    """What a run needs beside its recipe."""
+
+    drives: list[IndexedDrive] = field(kw_only=False)
+    validator: Callable[[float], Validate] | None = None  # for a horizon in seconds
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    max_steps: int | None = None  # caps each phase, and changes no schedule
+    pretrained: bool = True
+    filled: FilledDepth = field(default_factory=FilledDepth)
+
+    def __post_init__(self) -> None:
+        require_rectified([drive for drive in self.drives if drive.has_any_depth()])
+
+    def train(self, recipe: Recipe, out: Path, init: Path | None = None) -> Path:
+        """Goes on from the checkpoints in `out`, if there are any. Returns the model file."""
+        wait_for_all()
+        if not (resuming := any(out.glob("checkpoint*.safetensors"))):
+            require_unused(out)
+        curriculum = self._curriculum(recipe)
+        validate = self.validator(curriculum.horizon_s) if self.validator else lambda *_: {}
+        start = None if init is None else load_own_model(init)
+        mismatch = f"{init} has another architecture, encoder or widths than the recipe"
+        if start is not None and start.network.settings.architecture != recipe.network.architecture:
+            raise InputError(mismatch)
+        torch.manual_seed(recipe.seed)
+        network = curriculum.network(start, self.pretrained and not resuming and start is None)
+        if start is not None:
+            fresh = {name: tensor for name, tensor in network.state_dict().items() if name.startswith("refiner.")}
+            try:
+                network.load_state_dict(fresh | start.network.state_dict())
+            except RuntimeError:
+                raise InputError(mismatch) from None
+        channels_last(network, self.device).train()
+        loop = Loop(
+            run=self.describe(recipe) | {"starting weights": _fingerprint(network) if init else self.pretrained},
+            checkpoint_every=recipe.checkpoint_every,
+            validate_every=recipe.validate_every,
+            max_steps=self.max_steps,
+        )
+        curriculum.train(Run(Model(network, recipe.adaptation, recipe.licence), out, loop, validate))
+        wait_for_all()
+        return out / MODEL_FILE
+
+    def describe(self, recipe: Recipe) -> dict[str, object]:
+        """Enough to notice that a run is resumed with another recipe, or on other data."""
+        values = recipe.model_dump(mode="json", exclude={"checkpoint_every", "validate_every"})
+        return {"recipe": values, "data": describe(self.drives)}
+
+    def _curriculum(self, recipe: Recipe) -> Curriculum:
+        if isinstance(recipe, DefaultRecipe):
+            return DefaultCurriculum(recipe, self.drives)
+        return PaperCurriculum(recipe, self.drives, self.filled)
+
+
+def _fingerprint(network: TimmNetwork) -> str:
+    digest = hashlib.sha256()
+    for tensor in network.state_dict().values():
+        digest.update(tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()
