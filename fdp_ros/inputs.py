@@ -32,6 +32,8 @@ class Observation:
     camera: Camera
     pose: np.ndarray | None
     speed: float | None
+    mount: np.ndarray | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def is_rectified(node: Node, parameters: NodeParameters) -> bool:

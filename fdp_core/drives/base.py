@@ -18,6 +18,8 @@ class Frame:
     camera: Camera
     pose: np.ndarray | None = None  # odom_from_optical, 4x4
     speed: float | None = None  # m/s, where odometry gives no pose
+    mount: np.ndarray | None = None  # base_from_optical, 4x4, where tf or the user gives it
+    warnings: tuple[str, ...] = ()  # what is wrong with the odometry, in the same words each frame, to be counted
 
 
 class Drive(ABC):
