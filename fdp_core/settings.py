@@ -29,11 +29,16 @@ class Settings(pydantic.BaseModel):
             ) from None
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_bytes(path: Path) -> bytes:
     try:
-        content = yaml.safe_load(path.read_bytes())
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(read_bytes(path))
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(content, dict):

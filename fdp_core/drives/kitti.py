@@ -53,7 +53,8 @@ class KittiDrive(IndexedDrive):
         cameras = _Calibration(path.parent / "calib_cam_to_cam.txt")
         projection = cameras.matrix(f"P_rect_0{camera_number}", 3, 4)
         width, height = cameras.matrix(f"S_rect_0{camera_number}", 2).astype(int).tolist()
-        self.camera = Camera.from_calibration(width, height, (), projection.ravel(), rectified=True)
+        self.camera = Camera.from_calibration(width, height, projection[:, :3])
+        self.camera.require_plausible()
         # Every rectified camera has the reference one's orientation, and its projection holds its offset.
         offset = np.linalg.solve(projection[:, :3], projection[:, 3])
         camera_from_reference = compose(cameras.matrix("R_rect_00", 3, 3), offset)

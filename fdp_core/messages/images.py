@@ -64,15 +64,16 @@ def decode_for(message: Any, camera: Camera, least_width: int) -> tuple[np.ndarr
 
 def camera_from_info(info: Any, rectified: bool) -> Camera:
     """The camera of the images as they are published, after any region of interest and binning."""
-    k, p, d, r = (np.array(getattr(info, name), float) for name in ("kpdr" if hasattr(info, "k") else "KPDR"))  # ROS 1
-    k, p = k.reshape(3, 3), p.reshape(3, 4)
-    roi, binning = info.roi, np.maximum([[info.binning_x], [info.binning_y]], 1)
-    for matrix in (k, p):
-        matrix[:2, 2] += (0.5 - roi.x_offset, 0.5 - roi.y_offset)
-        matrix[:2] /= binning
-        matrix[:2, 2] -= 0.5
-    width, height = (roi.width or info.width) // binning[0, 0], (roi.height or info.height) // binning[1, 0]
-    return Camera.from_calibration(width, height, k.ravel(), p.ravel(), info.distortion_model, d, r, rectified)
+    k, p, d, r = (getattr(info, name) for name in ("kpdr" if hasattr(info, "k") else "KPDR"))  # ROS 1
+    binning, roi = (
+        (info.binning_x, info.binning_y),
+        (info.roi.x_offset, info.roi.y_offset, info.roi.width, info.roi.height),
+    )
+    camera = Camera.from_calibration(
+        info.width, info.height, k, p, info.distortion_model, d, r, rectified, binning=binning, roi=roi
+    )
+    camera.require_plausible()
+    return camera
 
 
 def _decode_raw(message: Any, data: np.ndarray) -> np.ndarray:
