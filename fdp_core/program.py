@@ -4,11 +4,14 @@ import ctypes
 import logging
 import os
 import platform
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fdp_core.errors import InputError
+
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 @contextmanager
@@ -17,6 +20,7 @@ def program(name: str) -> Iterator[None]:
     logging.basicConfig(format=f"{name}: %(message)s")
     logging.getLogger("fdp_core").setLevel(logging.INFO)
     logging.getLogger("timm").setLevel(logging.ERROR)
+    switch_off_telemetry()
     _keep_freed_memory()
     try:
         yield
@@ -24,6 +28,44 @@ def program(name: str) -> Iterator[None]:
         sys.exit(f"{name}: error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """`kill` and a closed terminal end the block as Ctrl-C does, so that files are closed and children are ended."""
+    fatal = [number for number in _STOP_SIGNALS if signal.getsignal(number) is signal.SIG_DFL]  # not under nohup
+    for number in fatal:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def signals_put_off() -> Iterator[None]:
+    """A signal to stop takes effect at the end of the block. For the main thread."""
+    caught: list[int] = []
+    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in _STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
+def switch_off_telemetry() -> None:
+    """Call before importing ONNX Runtime, which reports as it loads, and before any download from Hugging Face."""
+    os.environ.update(
+        ORT_DISABLE_TELEMETRY="1",
+        HF_HUB_DISABLE_TELEMETRY="1",
+        DISABLE_SAFETENSORS_CONVERSION="1",  # or transformers would ask a web service to convert a pickled model
+    )
+    if constants := sys.modules.get("huggingface_hub.constants"):  # timm imports it, and it reads the variable once
+        vars(constants)["HF_HUB_DISABLE_TELEMETRY"] = True
 
 
 def leave_cores_free() -> None:

@@ -11,7 +11,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from fdp_core.errors import InputError, first_line
-from fdp_core.program import program
+from fdp_core.program import program, signals_put_off
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
@@ -40,26 +40,13 @@ class Spinner:
         self.close()
 
     def close(self) -> None:
-        with _signals_put_off():
+        with signals_put_off():
             self._executor.shutdown()
             self._node.destroy_node()
 
     def spin_once(self, timeout_s: float | None = None) -> None:
-        with _signals_put_off():
+        with signals_put_off():
             self._executor.spin_once(timeout_s)
-
-
-@contextmanager
-def _signals_put_off() -> Iterator[None]:
-    caught: list[int] = []
-    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in _SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if caught:
-            signal.raise_signal(caught[0])
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from fdp_core.cli.predict import Predict
 from fdp_core.cli.prepare import Prepare
 from fdp_core.cli.teach import Teach
 from fdp_core.cli.train import Train
-from fdp_core.program import program
+from fdp_core.program import program, unwinding_on_signals
 
 _COMMANDS: dict[str, Callable[..., Any]] = {
     "predict": Predict,
@@ -28,7 +28,7 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    with program("fdp"):
+    with program("fdp"), unwinding_on_signals():
         command = tyro.extras.subcommand_cli_from_dict(
             _COMMANDS,
             prog="fdp",

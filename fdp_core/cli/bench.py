@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fdp_core.errors import InputError
 from fdp_core.evaluation.report import format_table
-from fdp_core.files import write_atomically
+from fdp_core.files import require_new, write_new
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +22,12 @@ class Bench:
     node: bool = True
     """Also time the node, over shared memory, if ROS is installed."""
     json: Path | None = None
-    """Also write the rows to this file."""
+    """Also write the rows to this new file."""
 
     def run(self) -> None:
         if not 1 <= self.frames <= 1000:
             raise InputError(f"--frames must be 1 to 1000, not {self.frames}")
+        require_new(self.json)
 
         import torch
         from tqdm import tqdm
@@ -44,7 +45,7 @@ class Bench:
         print(f"\nOn {hardware}. Frames are synthetic and come at 10 Hz, and the peers have random weights.")
         if self.json:
             report = {"hardware": hardware, "rows": [row._asdict() for row in rows]}
-            write_atomically(self.json, json.dumps(report, indent=2, default=bool).encode())
+            write_new(self.json, json.dumps(report, indent=2, default=bool).encode())
 
 
 def _processor() -> str:

@@ -12,7 +12,7 @@ from fdp_core.errors import InputError
 from fdp_core.evaluation.protocol import Protocol
 from fdp_core.evaluation.report import format_scores
 from fdp_core.evaluation.scoring import pool
-from fdp_core.files import write_atomically
+from fdp_core.files import require_distinct, require_new, write_new
 from fdp_core.horizons import DEFAULT_HORIZONS, check_horizons
 
 
@@ -23,9 +23,9 @@ class Evaluate(ForecastingOptions):
     drives: Positional[tuple[Path, ...]]
     """Drive folders or folders of them, KITTI drives, KITTI's root for its validation split, or `synthetic`."""
     json: Path | None = None
-    """Also write the scores to this file."""
+    """Also write the scores to this new file."""
     sheet: Path | None = None
-    """Also write a PNG of a few frames, their measured depth and the forecasts."""
+    """Also write a new PNG of a few frames, their measured depth and the forecasts."""
     copy: bool = False
     """Score the present as the forecast for each horizon: the direct copy of a model that gives the present alone."""
     protocol: Protocol = field(default_factory=Protocol)
@@ -34,6 +34,8 @@ class Evaluate(ForecastingOptions):
         wanted = None if self.horizons is None else check_horizons(self.horizons)
         if not self.drives:
             raise InputError("name at least one drive to score")
+        require_new(self.json, self.sheet)
+        require_distinct({"--json": self.json, "--sheet": self.sheet})
         drives = [drive for path in self.drives for drive in find_drives(path, "val", self.drive)]
         if unlabelled := [drive.name for drive in drives if not drive.has_any_depth()]:
             raise InputError(f"{unlabelled[0]} has no depth maps to score against")
@@ -64,8 +66,8 @@ class Evaluate(ForecastingOptions):
                 "drives": [{"name": name, "scores": [score.as_json() for score in scores]} for name, scores in results],
                 "all": [score.as_json() for score in pool(scores for _, scores in results)],
             }
-            write_atomically(self.json, json.dumps(report, indent=2).encode())
+            write_new(self.json, json.dumps(report, indent=2).encode())
         if self.sheet:
             sheet = Sheet(drives, horizons, self.protocol)
             sheet.add("direct copy" if self.copy else "forecast", forecaster, self.copy, self.odometry == "on")
-            write_atomically(self.sheet, sheet.png())
+            write_new(self.sheet, sheet.png())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fdp_core.drives.synthetic import DEFAULT_CAMERA
-from fdp_core.files import require_new, write_atomically
+from fdp_core.files import replacing, require_new, write_new
 from fdp_core.geometry.camera import Camera
 
 
@@ -22,15 +22,15 @@ class Export:
     def run(self) -> None:
         camera = Camera.from_yaml(self.calibration_file) if self.calibration_file else DEFAULT_CAMERA
         view_file = self.out.with_name(f"{self.out.name.removesuffix('.onnx')}.yaml")
-        require_new(self.out)
-        require_new(view_file)
+        require_new(self.out, view_file)
 
         from fdp_core.networks.model_files import load_model
         from fdp_core.outputs.onnx_graph import export_onnx
 
         content, view, difference = export_onnx(load_model(self.model), camera)
-        write_atomically(self.out, content)
-        view.to_yaml(view_file)
+        with replacing(view_file) as partial:  # both or neither
+            view.to_yaml(partial)
+            write_new(self.out, content)
         print(
             f"Wrote {self.out}, for {view.width}x{view.height} images of the view in {view_file}, from "
             f"{self.calibration_file or 'the synthetic camera: give --calibration-file for yours'}.\n"

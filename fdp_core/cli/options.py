@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from fdp_core.adaptation.settings import AdaptationMode
 from fdp_core.drives import DriveOptions, IndexedDrive, KittiOptions, find_drives
 from fdp_core.errors import InputError
+from fdp_core.files import writing
 
 if TYPE_CHECKING:
     from fdp_core.training.trainer import Trainer
@@ -70,7 +71,7 @@ class TrainingOptions:
         from fdp_core.training.trainer import Trainer
 
         require_apart(drives, validation)
-        with joined(self.device) as device:
+        with joined(self.device) as device, writing(self.out):
             yield Trainer(
                 drives,
                 validator=partial(Validation, validation, device) if validation else None,

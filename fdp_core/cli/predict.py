@@ -11,7 +11,7 @@ from tyro.conf import Positional
 from fdp_core.cli.options import ForecastingOptions
 from fdp_core.drives import open_drive
 from fdp_core.errors import InputError
-from fdp_core.files import require_new, require_unused
+from fdp_core.files import require_distinct, require_new, require_unused
 from fdp_core.horizons import check_horizons
 from fdp_core.outputs.folder import ForecastFolder
 from fdp_core.outputs.video import write_video
@@ -36,11 +36,8 @@ class Predict(ForecastingOptions):
         horizons = None if self.horizons is None else check_horizons(self.horizons)
         drive = open_drive(self.input, self.drive)
         require_unused(self.out)
-        extras = [path for path in (self.video, self.bag, self.save_model) if path]
-        for path in extras:
-            require_new(path)
-        if len({path.resolve() for path in (self.out, *extras)}) <= len(extras):
-            raise InputError("--out, --video, --bag and --save-model each need a path of their own")
+        require_new(self.video, self.bag, self.save_model)
+        require_distinct({"--out": self.out, "--video": self.video, "--bag": self.bag, "--save-model": self.save_model})
         if self.video and self.video.suffix.lower() != ".mp4":
             raise InputError(f"--video {self.video} must end in .mp4")
 
@@ -65,8 +62,8 @@ class Predict(ForecastingOptions):
         print(f"Wrote {faults.total()} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")
         for fault in filter(None, faults):
             print(f"Depth is unknown in {faults[fault]} of them: {fault}.")
-        if self.video:
-            write_video(drive, folder, self.video, [each for each in forecaster.horizons if each][-4:] or [0.0])
         if self.save_model:
             forecaster.save_model(self.save_model)
             print(f"Wrote {self.save_model}: {forecaster.adapter.state}.")
+        if self.video:
+            write_video(drive, folder, self.video, [each for each in forecaster.horizons if each][-4:] or [0.0])

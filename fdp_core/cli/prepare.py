@@ -7,6 +7,7 @@ from tyro.conf import Positional
 
 from fdp_core.drives import DriveOptions, find_drives, is_bag
 from fdp_core.errors import InputError
+from fdp_core.files import writing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,8 @@ class Prepare:
 
             if self.out is None:
                 raise InputError("a bag needs --out, for its drive folder")
-            frames, labelled = convert_bag(BagDrive(self.input, self.drive), self.out)
+            with writing(self.out):
+                frames, labelled = convert_bag(BagDrive(self.input, self.drive), self.out)
             print(f"Wrote {frames} frames, {labelled} of them with depth, to {self.out}.")
         else:
             from fdp_core.training.paper.filled import FilledDepth

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fdp_core.drives import KittiOptions, find_drives
 from fdp_core.errors import InputError
+from fdp_core.files import writing
 from fdp_core.training.settings import TeacherSettings
 
 _DEFAULTS = TeacherSettings()
@@ -51,4 +52,6 @@ class Teach:
             print(
                 f"The teacher's AbsRel on {drive.name}: {teacher_abs_rel(teacher, drive, labelling.chosen(drive)):.3f}"
             )
-        print(f"Wrote {labelling.write(teacher)} model-labelled frames to {self.out}.")
+        with writing(self.out):
+            labelled = labelling.write(teacher)
+        print(f"Wrote {labelled} model-labelled frames to {self.out}.")

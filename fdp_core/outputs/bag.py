@@ -1,7 +1,7 @@
 """Forecasts as an MCAP bag of the node's topics, for rviz and Foxglove."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,12 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_typestore
 
 from fdp_core.drives import Frame
+from fdp_core.files import require_new, writing
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.geometry.poses import BODY_FROM_OPTICAL
 from fdp_core.messages.building import MessageBuilder
 from fdp_core.outputs.topics import CAMERA_FRAME, TF, forecast_messages, topic_types
+from fdp_core.program import signals_put_off
 
 
 @contextmanager
@@ -22,9 +24,7 @@ def forecast_bag(
     """Gives a function that adds a frame's forecast. A drive does not say where the camera sits: base_link is there."""
     store, types = get_typestore(Stores.ROS2_JAZZY), topic_types(horizons, outputs)
     build = MessageBuilder(lambda kind, **fields: store.types[kind.replace("/", "/msg/")](**fields))
-    writer = Writer(path, version=9, storage_plugin=StoragePlugin.MCAP)
-    writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
-    with writer:
+    with _open_bag(path) as writer:
         connections = {
             topic: writer.add_connection(
                 topic.replace("~", "/future_depth"), kind.replace("/", "/msg/"), typestore=store
@@ -35,6 +35,8 @@ def forecast_bag(
         def write(topic: str, message: Any, stamp_s: float) -> None:
             writer.write(connections[topic], round(stamp_s * 1e9), store.serialize_cdr(message, message.__msgtype__))
 
+        @signals_put_off()  # half a record would spoil the bag
+        @writing(path)
         def add(frame: Frame, forecast: Forecast) -> None:
             stamp_s = max(0.0, frame.index if frame.stamp is None else frame.stamp)
             stamp = build.time(stamp_s)
@@ -45,3 +47,18 @@ def forecast_bag(
                 write(topic, message, stamp_s)
 
         yield add
+
+
+@contextmanager
+def _open_bag(path: Path) -> Iterator[Writer]:
+    """Writes the index and the metadata however the block ends. After any exception, rosbags would leave them out."""
+    require_new(path)
+    writer, opened = Writer(path, version=9, storage_plugin=StoragePlugin.MCAP), ExitStack()
+    writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    try:
+        with signals_put_off(), writing(path):
+            opened.enter_context(writer)
+        yield writer
+    finally:
+        with signals_put_off(), writing(path):
+            opened.close()

@@ -9,6 +9,7 @@ import numpy as np
 
 from fdp_core.drives import Drive, Frame, IndexedDrive
 from fdp_core.errors import InputError
+from fdp_core.files import require_new
 from fdp_core.geometry.resampling import Resampler
 from fdp_core.horizons import frame_at
 from fdp_core.outputs.folder import ForecastFolder
@@ -18,6 +19,43 @@ _PANEL_WIDTH = 608
 
 
 def write_video(drive: Drive, forecasts: ForecastFolder, path: Path, horizons: Sequence[float] = (0.3, 1.0)) -> None:
+    """The file is whole, or else absent."""
+    require_new(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        written = _encode(_sheets(drive, forecasts, horizons), path)
+        if _count_frames(path) != written:  # OpenCV does not report every write that fails
+            raise InputError(f"cannot write the video {path}: it was cut short; is the disk full?")
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+
+
+def _encode(sheets: Iterator[tuple[np.ndarray, float]], path: Path) -> int:
+    """Returns the number of frames."""
+    writer, written = cv2.VideoWriter(), 0
+    try:
+        for bgr, period_s in sheets:
+            if not written:
+                codec, rate_hz = cv2.VideoWriter.fourcc(*"mp4v"), round(1 / max(period_s, 0.01), 2)
+                if not writer.open(str(path.resolve()), codec, rate_hz, bgr.shape[1::-1]):
+                    raise InputError(f"OpenCV cannot write the video {path}")
+            writer.write(bgr)
+            written += 1
+    finally:
+        writer.release()
+    return written
+
+
+def _count_frames(path: Path) -> int:
+    video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    count = sum(1 for _ in iter(video.grab, False))
+    video.release()
+    return count
+
+
+def _sheets(drive: Drive, forecasts: ForecastFolder, horizons: Sequence[float]) -> Iterator[tuple[np.ndarray, float]]:
+    """Each frame of the video, in BGR, and the seconds between the drive's frames there."""
     size = (_PANEL_WIDTH, 2 * round(_PANEL_WIDTH * drive.camera.height / drive.camera.width / 2))
     blank = np.zeros((size[1], size[0], 3), np.uint8)
 
@@ -34,7 +72,6 @@ def write_video(drive: Drive, forecasts: ForecastFolder, path: Path, horizons: S
         nearness = cv2.resize(nearness, size, interpolation=cv2.INTER_NEAREST)
         return np.where(nearness[..., None] > 0, colour_depth(1 / np.maximum(nearness, 1e-3)), picture), "true depth"
 
-    writer = None
     for window in _windows(drive, size, max(horizons)):
         stamps = np.array([frame.stamp or 0.0 for frame, _ in window])
         (frame, picture), rows = window[0], []
@@ -47,21 +84,8 @@ def write_video(drive: Drive, forecasts: ForecastFolder, path: Path, horizons: S
                 happened = captioned(shown, f"what happened {stamps[later] - stamps[0]:.1f} s later: {source}")
             forecast = captioned(painted(forecasts.read(frame.name, horizon)), f"forecast for {horizon:g} s ahead")
             rows.append(np.hstack([captioned(picture, f"camera, frame {frame.name}"), forecast, happened]))
-        sheet = cv2.cvtColor(np.vstack(rows), cv2.COLOR_RGB2BGR)
-        if writer is None:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            period_s = float(np.median(np.diff(stamps))) if len(stamps) > 1 else 0.1
-            writer = cv2.VideoWriter(
-                str(path.resolve()),
-                cv2.VideoWriter.fourcc(*"mp4v"),
-                round(1 / max(period_s, 0.01), 2),
-                sheet.shape[1::-1],
-            )
-            if not writer.isOpened():
-                raise InputError(f"OpenCV cannot write the video {path}")
-        writer.write(sheet)
-    if writer is not None:
-        writer.release()
+        period_s = float(np.median(np.diff(stamps))) if len(stamps) > 1 else 0.1
+        yield cv2.cvtColor(np.vstack(rows), cv2.COLOR_RGB2BGR), period_s
 
 
 def _windows(drive: Drive, size: tuple[int, int], longest_s: float) -> Iterator[list[tuple[Frame, np.ndarray]]]:

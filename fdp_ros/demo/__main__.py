@@ -8,10 +8,10 @@ from tyro.conf import OmitArgPrefixes, Positional
 from fdp_core.drives import SYNTHETIC, DriveOptions, open_drive
 from fdp_core.drives.folder import write_folder
 from fdp_core.drives.synthetic import SyntheticDrive
-from fdp_core.files import require_unused
+from fdp_core.files import require_unused, writing
 from fdp_core.outputs.folder import ForecastFolder
 from fdp_core.outputs.video import write_video
-from fdp_core.program import program
+from fdp_core.program import program, unwinding_on_signals
 from fdp_ros.demo.session import play_to_node
 from fdp_ros.demo.summary import summarise
 from fdp_ros.local_dds import keep_dds_local
@@ -27,7 +27,8 @@ def demo(
     require_unused(out)
     if isinstance(source, SyntheticDrive):
         print("Rendering a synthetic street.", flush=True)
-        write_folder(source, out / SYNTHETIC)
+        with writing(out / SYNTHETIC):
+            write_folder(source, out / SYNTHETIC)
         source = open_drive(out / SYNTHETIC)
     keep_dds_local()
     forecasts = ForecastFolder(out / "forecasts")
@@ -38,5 +39,5 @@ def demo(
 
 
 if __name__ == "__main__":
-    with program("demo"):
+    with program("demo"), unwinding_on_signals():
         tyro.cli(demo, config=(OmitArgPrefixes,))

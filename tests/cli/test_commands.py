@@ -19,6 +19,7 @@ def fdp(*arguments):
 
 
 def scores(tmp_path, *arguments):
+    (tmp_path / "scores.json").unlink(missing_ok=True)
     fdp("eval", *arguments, "--json", tmp_path / "scores.json")
     (drive,) = json.loads((tmp_path / "scores.json").read_text())["drives"]
     return {score["horizon_s"]: score for score in drive["scores"]}
