@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from fdp_core.errors import first_line
+from fdp_core.horizons import MAX_HORIZONS
+from fdp_core.networks.runtime.devices import without_tf32
 
-_MAX_RECORDINGS = 8
+_MAX_RECORDINGS = MAX_HORIZONS  # each number of horizons that have listeners is a shape of its own
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +32,8 @@ class DeviceFunction(ABC):
         inputs = [torch.from_numpy(np.ascontiguousarray(array)) for array in arrays]
         if recording := self._recording(inputs):
             return recording.replay(inputs)
-        first, *others = self.on_device(*(tensor.to(self.device) for tensor in inputs))
+        with without_tf32(self.device):
+            first, *others = self.on_device(*(tensor.to(self.device) for tensor in inputs))
         return first.contiguous().cpu().numpy(), others
 
     def _recording(self, inputs: list[Tensor]) -> "_Recording | None":
@@ -38,9 +41,10 @@ class DeviceFunction(ABC):
             return None
         if (shapes := tuple(tensor.shape for tensor in inputs)) not in self._recordings:
             if len(self._recordings) == _MAX_RECORDINGS:
-                self._recordings.clear()
+                del self._recordings[next(iter(self._recordings))]  # the oldest
             try:
-                self._recordings[shapes] = _Recording(self.on_device, inputs, self.device)
+                with without_tf32(self.device):
+                    self._recordings[shapes] = _Recording(self.on_device, inputs, self.device)
             except RuntimeError as error:  # any timm encoder may be in there
                 _log.warning("running without CUDA graphs, which is slower: %s", first_line(error))
                 self._recordings = None
