@@ -7,11 +7,13 @@ import pytest
 from fdp_core.drives.folder import FolderDrive, write_folder
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.networks.model_files import load_model
+from fdp_core.program import switch_off_telemetry
 from fdp_ros.local_dds import keep_dds_local
 
 # Before anything imports rclpy. With its checks on, a field of the wrong type raises instead of crashing.
 keep_dds_local()
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+switch_off_telemetry()  # before a test imports ONNX Runtime
 
 ROOT = Path(__file__).parents[1]
 

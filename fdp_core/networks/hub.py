@@ -2,6 +2,7 @@
 
 import copy
 import math
+from pathlib import Path
 from typing import Any, Never
 
 import numpy as np
@@ -15,12 +16,15 @@ from fdp_core.networks.default.refiner import Refine
 from fdp_core.networks.default.settings import DefaultSettings
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.protocol import Adapted, Parameters, PresentDepth
+from fdp_core.networks.runtime.devices import without_tf32
+from fdp_core.program import switch_off_telemetry
 
 _NEAREST_M = 0.1
 _ERROR = 0.12  # these models state none of their own
 
 
 def import_transformers(purpose: str) -> Any:
+    switch_off_telemetry()
     try:
         import transformers
     except ImportError:
@@ -32,8 +36,9 @@ def load_pretrained(auto_class: str, name: str, **options: Any) -> Any:
     """`auto_class` is one of transformers', such as AutoConfig. A model's own code is never run."""
     transformers = import_transformers(name)
     transformers.logging.disable_progress_bar()
+    options |= {"trust_remote_code": False, "local_files_only": Path(name).is_dir()}
     try:
-        return getattr(transformers, auto_class).from_pretrained(name, trust_remote_code=False, **options)
+        return getattr(transformers, auto_class).from_pretrained(name, **options)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot load {name} from a folder or Hugging Face: {first_line(error)}") from None
 
@@ -69,7 +74,8 @@ class MetricDepthModel(HubModel):
         """(H, W) float32, of the picture's size. +Inf at the end of the model's range."""
         sizes = [rgb.shape[:2]]
         unpadding = {"source_sizes": sizes} if self.model.config.model_type == "zoedepth" else {}
-        output = self.model(self.pixels(rgb))
+        with without_tf32(self.model.device):
+            output = self.model(self.pixels(rgb))
         output.predicted_depth = output.predicted_depth.float()
         (result,) = self.processor.post_process_depth_estimation(output, target_sizes=sizes, **unpadding)
         depth_m = result["predicted_depth"].reshape(sizes[0]).clamp(min=_NEAREST_M)

@@ -11,12 +11,14 @@ from fdp_core.errors import InputError
 from fdp_core.forecaster import Forecaster
 from fdp_core.geometry.camera import Camera
 from fdp_core.networks.protocol import Model
+from fdp_core.program import switch_off_telemetry
 
 _TOLERANCE = 1e-3
 
 
 def export_onnx(model: Model, camera: Camera) -> tuple[bytes, Camera, float]:
     """The graph, the view that its images must be resampled to, and how far it is from the forecaster."""
+    switch_off_telemetry()
     try:
         import onnxruntime
         import onnxscript  # noqa: F401 (the exporter's)
@@ -38,7 +40,6 @@ def export_onnx(model: Model, camera: Camera) -> tuple[bytes, Camera, float]:
     assert program is not None
     content = program.model_proto.SerializeToString()
 
-    onnxruntime.disable_telemetry_events()
     runtime = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     exported_m = runtime.run(None, {"rgb": images})[0][0]
     forecaster = Forecaster(view, None, model, "cpu", "off", precision="fp32")
