@@ -1,6 +1,7 @@
 """Training one stage of a recipe: its checks, its network, and its phases."""
 
 import hashlib
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from fdp_core.files import require_unused
 from fdp_core.networks.base import TimmNetwork, channels_last
 from fdp_core.networks.model_files import load_own_model
 from fdp_core.networks.protocol import Model
+from fdp_core.networks.runtime.devices import without_tf32
 from fdp_core.training.curriculum import MODEL_FILE, Curriculum, Run, Validate
 from fdp_core.training.data import describe, require_rectified
 from fdp_core.training.default.curriculum import DefaultCurriculum
@@ -20,8 +22,10 @@ from fdp_core.training.default.recipe import DefaultRecipe
 from fdp_core.training.loop import Loop
 from fdp_core.training.paper.curriculum import PaperCurriculum
 from fdp_core.training.paper.filled import FilledDepth
-from fdp_core.training.processes import wait_for_all
+from fdp_core.training.processes import is_first, wait_for_all
 from fdp_core.training.recipe import Recipe
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +68,11 @@ class Trainer:
             validate_every=recipe.validate_every,
             max_steps=self.max_steps,
         )
-        curriculum.train(Run(Model(network, recipe.adaptation, recipe.licence), out, loop, validate))
+        licence = inherited_licence(start.licence if start else "", recipe.licence)
+        if recipe.licence not in ("", licence) and is_first():
+            _log.warning("the model's licence is %s, not %s, since it starts from %s", licence, recipe.licence, init)
+        with without_tf32(self.device):
+            curriculum.train(Run(Model(network, recipe.adaptation, licence), out, loop, validate))
         wait_for_all()
         return out / MODEL_FILE
 
@@ -77,6 +85,14 @@ class Trainer:
         if isinstance(recipe, DefaultRecipe):
             return DefaultCurriculum(recipe, self.drives)
         return PaperCurriculum(recipe, self.drives, self.filled)
+
+
+def inherited_licence(start: str, recipe: str) -> str:
+    """A model keeps the licence of the weights that it starts from. The recipe's, which is the data's, can only add."""
+    if not start:
+        return recipe
+    share_alike = "-SA-" in start.upper()  # which allows no further terms
+    return start if share_alike or recipe in ("", start, *start.split(" AND ")) else f"{start} AND {recipe}"
 
 
 def _fingerprint(network: TimmNetwork) -> str:

@@ -8,11 +8,12 @@ import torch
 
 from fdp_core import InputError
 from fdp_core.cli import main
+from fdp_core.drives.folder import FolderDrive
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.networks.model_files import DEFAULT_MODEL, load_model, read_tensors
 from fdp_core.training.recipe import read_stages
 from fdp_core.training.stages import train_stages
-from fdp_core.training.trainer import Trainer
+from fdp_core.training.trainer import Trainer, inherited_licence
 from tests.conftest import ROOT
 
 SHIPPED = ROOT / "params" / "recipes" / "default.yaml"
@@ -100,6 +101,27 @@ def test_stages_give_what_the_commands_give_one_by_one_and_resume(metric, street
         train("used", *data)
     with pytest.raises(SystemExit, match="has no stage third; it has: first, second"):
         train("third", *data, "--stage", "third")
+
+
+@pytest.mark.parametrize("licence", ["MIT", "''"])
+def test_fine_tuning_cannot_relabel_the_shipped_weights(licence, street_folder, tmp_path):
+    stages = read_stages(SHIPPED, [f"licence={licence}", "batch_size=1", "samples.synthetic_share=0"])[:1]
+    trainer = Trainer([FolderDrive(street_folder)], max_steps=1, pretrained=False)
+    assert load_model(train_stages(trainer, stages, tmp_path, DEFAULT_MODEL)).licence == "CC-BY-NC-SA-4.0"
+
+
+@pytest.mark.parametrize(
+    ("start", "recipe", "licence"),
+    [
+        ("", "MIT", "MIT"),
+        ("MIT", "", "MIT"),
+        ("MIT", "MIT", "MIT"),
+        ("MIT", "CC-BY-NC-4.0", "MIT AND CC-BY-NC-4.0"),
+        ("MIT AND CC-BY-NC-4.0", "MIT", "MIT AND CC-BY-NC-4.0"),
+    ],
+)
+def test_the_licence_of_the_data_only_adds_to_that_of_the_weights(start, recipe, licence):
+    assert inherited_licence(start, recipe) == licence
 
 
 def test_the_shipped_stages_are_the_recipes_that_made_the_weights():
