@@ -4,11 +4,12 @@ import gc
 import threading
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
@@ -24,9 +25,8 @@ from fdp_ros.outputs import Outputs
 from fdp_ros.parameters import DeclaredParameters, NodeParameters
 from fdp_ros.running import Spinner, ros_program
 from fdp_ros.status import Status
+from fdp_ros.warm_up import stand_in_camera, warm_up
 from fdp_ros.worker import Worker
-
-_WARM_UP_CAMERA = Camera(640, 200, 370.0, 370.0, 320.0, 100.0)
 
 
 class FutureDepthNode(LifecycleNode):
@@ -43,6 +43,8 @@ class FutureDepthNode(LifecycleNode):
         self._configured: tuple[Forecaster, Outputs] | None = None
         self._active: tuple[Inputs, Worker] | None = None
         self.add_on_set_parameters_callback(self._on_parameters)
+        (change_state,) = (service for service in self.services if service.srv_type is ChangeState)
+        change_state.callback = partial(self._on_change_state, change_state.callback)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_service(SetBool, "~/set_adaptation", self._on_set_adaptation)
         self.create_service(Trigger, "~/save_model", self._on_save_model)
@@ -81,6 +83,20 @@ class FutureDepthNode(LifecycleNode):
         # rclpy leaves this to the garbage collector, and a DDS participant that it keeps alive crashes the exit.
         self._state_machine.destroy_when_not_in_use()
 
+    def _on_change_state(
+        self, change: Callable[..., ChangeState.Response], request: ChangeState.Request, response: ChangeState.Response
+    ) -> ChangeState.Response:
+        """Refuses a transition that this state does not have. rclpy would raise, and end the process."""
+        wanted, machine = request.transition.label or request.transition.id, self._state_machine
+        available = {number: label for number, label, *_ in machine.available_transitions}
+        if wanted in available or wanted in available.values():
+            return change(request, response)
+        self.get_logger().warning(
+            f"refused the transition {wanted!r}: the node is {machine.current_state[1]}, "
+            f"and can take {', '.join(available.values()) or 'none'}"
+        )
+        return response
+
     def _attempt(self, transition: Callable[[], None]) -> TransitionCallbackReturn:
         try:
             transition()
@@ -100,9 +116,8 @@ class FutureDepthNode(LifecycleNode):
         self._file_camera = (
             Camera.from_yaml(settings.calibration_file, rectified) if settings.calibration_file else None
         )
-        camera = self._file_camera or _WARM_UP_CAMERA
         forecaster = Forecaster(
-            camera,
+            self._file_camera or stand_in_camera(),
             settings.horizons or None,
             settings.model or None,
             settings.device,
@@ -111,9 +126,7 @@ class FutureDepthNode(LifecycleNode):
             camera_height=settings.camera_height or None,
         )
         forecaster.adapter.enabled = settings.adapt
-        for stamp in (0.0, 0.1):  # the first calls are many times slower
-            forecaster.step(np.zeros((camera.height, camera.width, 3), np.uint8), stamp)
-        forecaster.reset()
+        warm_up(forecaster)
         self._configured = forecaster, Outputs(self, forecaster.horizons, forecaster.outputs)
         self.get_logger().info(
             f"forecasting {list(forecaster.horizons)} s ahead on {forecaster.device} in {forecaster.dtype}; "

@@ -1,19 +1,24 @@
 """What makes the frame path quick changes no result, and can be recorded as a graph."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from fdp_core import Camera
+from fdp_core import Camera, Forecaster, InputError
 from fdp_core.forecasting.depth_images import DepthImages
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.networks.default import runtime
 from fdp_core.networks.inputs import FrameInput
+from fdp_core.networks.runtime import graphs
+from fdp_core.networks.runtime.devices import choose_device, without_tf32
 from fdp_core.networks.runtime.graphs import DeviceFunction
+from fdp_ros.warm_up import warm_up
 
-CPU = torch.device("cpu")
+CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
@@ -51,6 +56,68 @@ def test_a_cuda_graph_sees_new_inputs_new_shapes_and_weights_changed_in_place():
     assert [function.run(np.full(size, 5, np.float32))[0].tolist() for size in (2, 1)] == [[15, 15], [15]]
     assert first.tolist() == [2, 2]
     assert len(function._recordings) == 2
+
+
+@needs_cuda
+def test_after_the_warm_up_no_listener_reset_or_clock_jump_records_a_cuda_graph(model, street, monkeypatch, caplog):
+    forecaster = Forecaster(street.camera, (0, 0.1, 0.3, 1), model, "auto")
+    assert forecaster.device.type == "cuda"
+    warm_up(forecaster)
+    monkeypatch.setattr(graphs, "_Recording", lambda *_: pytest.fail("a graph was recorded"))
+    for index, (stamp, heard) in enumerate([(0, []), (0.1, [0.3]), (0.2, [0, 0.1, 1]), (50, [0.1, 0.3, 1])]):
+        assert list(forecaster.step(street.frame(index).rgb, stamp, images_for=heard).depth) == heard
+    forecaster.reset()
+    forecaster.step(street.frame(0).rgb, 0)
+    assert "without CUDA graphs" not in caplog.text
+
+
+@needs_cuda
+def test_fp32_on_cuda_keeps_the_bits_that_tf32_drops():
+    weight = torch.ones(64, 64, 3, 3, device=CUDA)
+
+    class Summed(DeviceFunction):
+        def on_device(self, values):
+            return [torch.conv2d(values, weight)]
+
+    before = precisions()
+    summed = Summed(CUDA).run(np.full((8, 64, 64, 64), 1 + 2**-12, np.float32))[0]  # which is 1 in TF32
+    assert summed == pytest.approx(np.full_like(summed, 576 * (1 + 2**-12)), rel=2e-5)
+    assert precisions() == before
+
+
+@needs_cuda
+def test_fp32_on_cuda_agrees_with_the_cpu(model, street):
+    frame = FrameInput(street.frame(0).rgb[64:192, :416].copy(), Camera(416, 128, 370, 370, 319.5, 30))
+    on_cpu, on_cuda = (model.network.runtime(device, torch.float32)(frame).log_depth for device in (CPU, CUDA))
+    assert np.abs(on_cuda - on_cpu).mean() < 2e-5
+
+
+def precisions():
+    return torch.backends.cudnn.conv.fp32_precision, torch.backends.cuda.matmul.fp32_precision
+
+
+@pytest.mark.parametrize("hosts_choice", ["none", "tf32"])
+def test_tf32_is_off_until_the_last_user_is_done_and_then_as_the_host_had_it(hosts_choice, request):
+    request.addfinalizer(lambda: setattr(torch.backends.cuda.matmul, "fp32_precision", "none"))
+    torch.backends.cuda.matmul.fp32_precision = hosts_choice
+    frame_path, adaptation = ExitStack(), ExitStack()
+    frame_path.enter_context(without_tf32(CUDA))
+    adaptation.enter_context(without_tf32(CUDA))
+    frame_path.close()
+    assert precisions() == ("ieee", "ieee")
+    adaptation.close()
+    assert precisions() == ("tf32", hosts_choice)
+    assert torch.backends.cudnn.allow_tf32  # torch's older switch, which raises if the settings are mixed
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot compute on a GPU")
+def test_a_gpu_that_is_found_but_cannot_compute_is_not_chosen(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert choose_device("auto") == CPU
+    assert "running on the CPU" in caplog.text
+    with pytest.raises(InputError, match="cannot compute on cuda:0"):
+        choose_device("cuda:0")
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.02)])

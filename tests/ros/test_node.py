@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
+from lifecycle_msgs.srv import ChangeState, GetState
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
-from fdp_core import Camera
+from fdp_core import Camera, Forecaster
 from fdp_core.networks.model_files import load_model, save_model
 from fdp_ros.messages import BUILD
+from fdp_ros.warm_up import stand_in_camera, warm_up
 from tests.tiny import tiny_model
 
 DEPTH = "future_depth/in_300ms/depth"
@@ -149,6 +150,35 @@ def test_the_lifecycle_can_be_driven_round_and_round(bench, street):
         bench.until(lambda: driver.images.get_subscription_count() == 0)
         assert change("CLEANUP")
     assert set(threading.enumerate()) <= threads
+
+
+def test_a_transition_that_the_state_lacks_is_refused_and_outlived(bench, street):
+    def change(**transition):
+        return bench.call(ChangeState, "change_state", transition=Transition(**transition)).success
+
+    bench.host()
+    # The first is what Nav2's manager sends to a node that has started itself.
+    for number in (Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE, 0, 255):
+        assert not change(id=number)
+    assert not change(label="cleanup")
+    assert not change(id=Transition.TRANSITION_DEACTIVATE, label="fly")
+    assert bench.call(GetState, "get_state").current_state.label == "active"
+    bench.until(bench.listen(Image, DEPTH).__len__, Driver(bench, street.frame(0)).send)
+    assert change(label="deactivate")
+    assert change(label="shutdown")
+    assert not change(id=Transition.TRANSITION_CONFIGURE)
+    assert bench.call(GetState, "get_state").current_state.label == "finalized"
+
+
+@pytest.mark.parametrize("size", [(640, 200), (1920, 1080), (480, 640)])
+def test_the_warm_up_tracks_and_draws_each_number_of_horizons(model, monkeypatch, size):
+    forecaster, forecasts = Forecaster(stand_in_camera(*size), (0, 0.1, 0.3, 1), model), []
+    step = forecaster.step
+    monkeypatch.setattr(forecaster, "step", lambda *given, **named: forecasts.append(step(*given, **named)))
+    warm_up(forecaster)
+    assert [sum(map(bool, forecast.depth)) for forecast in forecasts] == [0, 1, 2, 3]
+    assert [forecast.fault for forecast in forecasts] == [""] * 4
+    assert forecasts[-1].motion_source == "images"
 
 
 def test_a_paper_network_gives_its_own_horizon_and_depth_alone(bench, street, tmp_path):
