@@ -1,7 +1,6 @@
 """The drive folder: camera.yaml, images/, times.txt, and optionally depth/ and poses.txt."""
 
 import difflib
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,14 +9,15 @@ import cv2
 import numpy as np
 
 from fdp_core.drives.base import Frame, IndexedDrive
-from fdp_core.drives.image_files import read_depth, read_image, read_rgb, require_size, write_depth
+from fdp_core.drives.image_files import IMAGE_SUFFIXES, ImageFiles, picture_sizes, read_depth, require_size, write_depth
 from fdp_core.drives.options import DriveOptions
+from fdp_core.drives.skipping import skip_unreadable
+from fdp_core.drives.tables import POSE_TITLE, read_poses, read_times
 from fdp_core.errors import InputError
-from fdp_core.files import natural_order
+from fdp_core.files import natural_order, writing
 from fdp_core.geometry.camera import Camera
-from fdp_core.geometry.poses import pose_at, pose_from_quaternion, pose_to_quaternion
+from fdp_core.geometry.poses import pose_at, pose_to_quaternion
 
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 _SAME_INSTANT_S = 0.002
 _MAX_POSE_GAP_S = 0.5
 
@@ -28,17 +28,20 @@ class FolderDrive(IndexedDrive):
     def __init__(self, path: Path, options: DriveOptions | None = None) -> None:
         self.name, options = path.resolve().name, options or DriveOptions()
         images = folder if (folder := _child(path, "images")).is_dir() else path
-        self._images = sorted(_files(images, _IMAGE_SUFFIXES), key=natural_order)
+        self._images = sorted(_files(images, IMAGE_SUFFIXES), key=natural_order)
         if not self._images:
             raise InputError(f"{images} holds no images")
         name, count = Counter(image.stem for image in self._images).most_common(1)[0]
         if count > 1:
             raise InputError(f"{images} holds {count} images named {name}")
+        stored_size, upright_size = picture_sizes(self._images)
         if (calibration := _child(path, "camera.yaml")).exists() and not (options.calibration_file or options.fov):
             self.camera = Camera.from_yaml(calibration, bool(options.rectified))
         else:
-            height, width = read_image(self._images[0], cv2.IMREAD_UNCHANGED).shape[:2]
-            self.camera = options.stated_camera(calibration.parent, width, height)
+            self.camera = options.stated_camera(calibration.parent, *upright_size)
+        # A calibration is for the pictures as they are stored, unless its size shows that it was made upright.
+        upright = bool(options.fov) or stored_size != upright_size == (self.camera.width, self.camera.height)
+        self._pictures = ImageFiles(self._images, self.camera, upright)
         self._depths = {file.stem: file for file in _files(_child(path, "depth"), (".png",))}
         self.stamps = np.arange(len(self._images)) / options.rate if options.rate else None
         self._pose_stamps = np.zeros(0)
@@ -46,20 +49,26 @@ class FolderDrive(IndexedDrive):
         if (times := _child(path, "times.txt")).exists():
             if options.rate:
                 raise InputError(f"{times} gives the times already: leave out --rate")
-            self.stamps = _read_table(times, "seconds")[:, 0]
+            self.stamps = read_times(times)
             if len(self.stamps) != len(self._images):
                 raise InputError(f"{times} has {len(self.stamps)} times for {len(self._images)} images")
         if self.stamps is not None and (poses := _child(path, "poses.txt")).exists():
-            self._pose_stamps, self._poses = _read_poses(poses, self.stamps)
+            self._pose_stamps, self._poses = read_poses(poses)
+            first, last = self._pose_stamps[[0, -1]]
+            if first > self.stamps.max() + _SAME_INSTANT_S or last < self.stamps.min() - _SAME_INSTANT_S:
+                raise InputError(f"{poses} covers {first} to {last} s, which no frame in times.txt falls into")
 
     def __len__(self) -> int:
         return len(self._images)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return skip_unreadable(self.name, self.frame, len(self))
 
     def frame(self, index: int) -> Frame:
         path = self._images[index]
         stamp = None if self.stamps is None else float(self.stamps[index])
         pose = None if stamp is None else self.pose_at(stamp)
-        return Frame(index, path.stem, stamp, read_rgb(path, self.camera), self.camera, pose)
+        return Frame(index, path.stem, stamp, self._pictures.rgb(index), self.camera, pose)
 
     def has_depth(self, index: int) -> bool:
         return self._images[index].stem in self._depths
@@ -83,16 +92,19 @@ def write_frames(frames: Iterable[Frame], path: Path) -> list[str]:
             frame.camera.to_yaml(path / "camera.yaml")
         names.append(frame.name)
         jpeg = cv2.imencode(".jpg", cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2BGR))[1]
-        (path / "images" / f"{frame.name}.jpg").write_bytes(jpeg.tobytes())
+        with writing(file := path / "images" / f"{frame.name}.jpg"):
+            file.write_bytes(jpeg.tobytes())
         if frame.stamp is not None:
             stamps.append(frame.stamp)
         if frame.pose is not None:
             position, quaternion = pose_to_quaternion(frame.pose)
             poses.append([frame.stamp, *position, *quaternion])
     if stamps:
-        np.savetxt(path / "times.txt", stamps, "%.6f")
+        with writing(file := path / "times.txt"):
+            np.savetxt(file, stamps, "%.6f")
     if poses:
-        np.savetxt(path / "poses.txt", np.array(poses), "%.6f", header="t x y z qx qy qz qw")
+        with writing(file := path / "poses.txt"):
+            np.savetxt(file, np.array(poses), "%.6f", header=POSE_TITLE)
     return names
 
 
@@ -126,41 +138,4 @@ def is_drive_folder(path: Path) -> bool:
 
 
 def holds_pictures(path: Path) -> bool:
-    return path.is_dir() and bool(_files(path, _IMAGE_SUFFIXES))
-
-
-def _read_poses(path: Path, frame_stamps: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    table = _read_table(path, "t x y z qx qy qz qw")
-    stamps = table[:, 0]
-    if not len(stamps):
-        raise InputError(f"{path} holds no poses: remove it to go without odometry")
-    if stamps[0] > frame_stamps[-1] + _SAME_INSTANT_S or stamps[-1] < frame_stamps[0] - _SAME_INSTANT_S:
-        raise InputError(f"{path} covers {stamps[0]} to {stamps[-1]} s, which no frame in times.txt falls into")
-    poses = []
-    for row in table.tolist():
-        try:
-            poses.append(pose_from_quaternion(row[1:4], row[4:]))
-        except InputError as error:
-            raise InputError(f"{path}, at {row[0]} s: {error}") from None
-    order = np.argsort(stamps, kind="stable")
-    return stamps[order], [poses[index] for index in order]
-
-
-def _read_table(path: Path, columns: str) -> np.ndarray:
-    """Rows of numbers. Comments, blank rows, and titles above the first row are passed over."""
-    width = len(columns.split())
-    rows: list[list[float]] = []
-    for number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
-        if "\0" in line:
-            raise InputError(f"{path} is not UTF-8 text: save it as UTF-8")
-        fields = re.findall(r"[^\s,;\"']+", line.partition("#")[0])
-        if not fields or (not rows and not re.match(r"[-+.]*\d|nan$", fields[0], re.IGNORECASE)):
-            continue
-        try:
-            row = [float(field) for field in fields]
-        except ValueError:
-            row = []
-        if len(row) != width or not np.isfinite(row).all():
-            raise InputError(f"{path}, line {number}: expected `{columns}` with decimal points, found {line[:80]!r}")
-        rows.append(row)
-    return np.array(rows).reshape(-1, width)
+    return path.is_dir() and bool(_files(path, IMAGE_SUFFIXES))

@@ -1,14 +1,16 @@
 """KITTI's synced and rectified raw drives, with the depth benchmark's annotated maps, as they unpack."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fdp_core.drives.base import Frame, IndexedDrive
-from fdp_core.drives.image_files import read_depth, read_rgb, require_size
+from fdp_core.drives.image_files import ImageFiles, read_depth, require_size
 from fdp_core.drives.options import KittiOptions
+from fdp_core.drives.skipping import skip_unreadable
 from fdp_core.errors import InputError
 from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.lidar import project_sweep
@@ -55,6 +57,7 @@ class KittiDrive(IndexedDrive):
         width, height = cameras.matrix(f"S_rect_0{camera_number}", 2).astype(int).tolist()
         self.camera = Camera.from_calibration(width, height, projection[:, :3])
         self.camera.require_plausible()
+        self._pictures = ImageFiles([self._images[number] for number in self._numbers], self.camera)
         # Every rectified camera has the reference one's orientation, and its projection holds its offset.
         offset = np.linalg.solve(projection[:, :3], projection[:, 3])
         camera_from_reference = compose(cameras.matrix("R_rect_00", 3, 3), offset)
@@ -78,10 +81,13 @@ class KittiDrive(IndexedDrive):
     def __len__(self) -> int:
         return len(self._numbers)
 
+    def __iter__(self) -> Iterator[Frame]:
+        return skip_unreadable(self.name, self.frame, len(self))
+
     def frame(self, index: int) -> Frame:
         number, stamp = self._numbers[index], float(self.stamps[index])
         path = self._images[number]
-        return Frame(index, path.stem, stamp, read_rgb(path, self.camera), self.camera, self._pose(number, stamp))
+        return Frame(index, path.stem, stamp, self._pictures.rgb(index), self.camera, self._pose(number, stamp))
 
     def _pose(self, number: int, stamp: float) -> np.ndarray | None:
         """A packet is up to 10 ms from its image, which alone would put a tenth of noise on the speed."""

@@ -22,11 +22,11 @@ class KittiOptions:
 @dataclass(frozen=True, kw_only=True)
 class DriveOptions(KittiOptions):
     calibration_file: Path | None = None
-    """A ROS calibration YAML, to use instead of the drive's own."""
+    """A calibration file of ROS, OpenCV or Kalibr, to use instead of the drive's own."""
     fov: float | None = None
     """For a video or plain pictures with no calibration: the horizontal field of view, in degrees."""
     rate: float | None = None
-    """For pictures with no times.txt, or a video whose own times are wrong: frames a second."""
+    """For pictures with no times.txt, or a video whose own times are missing or wrong: frames a second."""
     rectified: bool | None = None
     """Whether the images are undistorted already. By default: if a bag's image topic has `rect` in its name."""
     camera_mount: tuple[float, float, float, float, float, float] | None = None
@@ -48,11 +48,11 @@ class DriveOptions(KittiOptions):
         if self.rate is not None and not 0.5 <= self.rate <= 1000:
             raise InputError(f"--rate must be 0.5 to 1000 frames a second, not {self.rate:g}")
 
-    def stated_camera(self, source: Path, width: int, height: int) -> Camera:
-        """For pictures of that size that come with no calibration."""
+    def stated_camera(self, source: Path, width: int, height: int, pixel_aspect: float = 1.0) -> Camera:
+        """For pictures of that size with no calibration. `pixel_aspect` is a pixel's width over its height."""
         if self.calibration_file:
             return Camera.from_yaml(self.calibration_file, bool(self.rectified))
         if not self.fov:
             raise InputError(f"{source} has no calibration, and metres need one: give --calibration-file, or --fov")
         focal_px = width / 2 / math.tan(math.radians(self.fov) / 2)
-        return Camera(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
+        return Camera(width, height, focal_px, focal_px * pixel_aspect, (width - 1) / 2, (height - 1) / 2)

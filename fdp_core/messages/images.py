@@ -1,17 +1,16 @@
 """Image, CompressedImage and CameraInfo messages to arrays and cameras."""
 
-import io
 import re
 from types import SimpleNamespace
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 from rosbags.image import image_to_cvimage
 
-from fdp_core.errors import InputError, first_line
-from fdp_core.geometry.camera import MAX_IMAGE_SIDE, Camera
+from fdp_core.errors import InputError
+from fdp_core.geometry.camera import Camera
+from fdp_core.messages.pictures import BitDepth, Picture, as_rgb, require_within_limit
 
 # OpenCV's type names say nothing of colour; drivers that use them follow OpenCV's own order.
 _ALIASES = {
@@ -27,6 +26,7 @@ _ALIASES = {
 _PACKED_YUV = {"yuv422": cv2.COLOR_YUV2RGB_UYVY, "yuv422_yuy2": cv2.COLOR_YUV2RGB_YUY2}
 _PLANAR_YUV = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21, "nv24": None}
 _BAYER = r"bayer_(?:rggb|bggr|gbrg|grbg)"
+_COMPRESSIONS = ("JPEG", "PNG", "TIFF")
 _CHANNELS = {"mono": 1, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
 
 
@@ -39,27 +39,27 @@ def is_rectified_topic(topic: str) -> bool:
     return re.search(r"(?<![a-z])rect", topic.lower()) is not None
 
 
-def decode_image(message: Any) -> np.ndarray:
-    """An Image or a CompressedImage to (H, W, 3) uint8 RGB."""
-    data = np.frombuffer(message.data, np.uint8)
+def decode_image(message: Any, bit_depth: BitDepth | None = None) -> np.ndarray:
+    """An Image or a CompressedImage to (H, W, 3) uint8 RGB. Give one `bit_depth` for all of a camera's frames."""
+    bit_depth = bit_depth or BitDepth()
     if hasattr(message, "encoding"):
-        return _decode_raw(message, data)
-    rgb = _decompress(data)[0]
-    if pattern := re.match(_BAYER, message.format):  # image_transport compresses the mosaic as a grey picture
-        height, width = rgb.shape[:2]
-        mosaic = SimpleNamespace(encoding=f"{pattern[0]}8", width=width, height=height, step=width, is_bigendian=0)
-        return _decode_raw(mosaic, rgb[..., 0].flatten())
-    return rgb
+        return _decode_raw(message, bit_depth)
+    pixels = bit_depth.to_8_bits(Picture(bytes(message.data), _COMPRESSIONS).pixels())
+    pattern = _mosaic_pattern(message.format)
+    return _to_rgb(pixels, f"{pattern}8") if pattern and pixels.ndim == 2 else as_rgb(pixels)
 
 
-def decode_for(message: Any, camera: Camera, least_width: int) -> tuple[np.ndarray, Camera]:
+def decode_for(
+    message: Any, camera: Camera, least_width: int, bit_depth: BitDepth | None = None
+) -> tuple[np.ndarray, Camera]:
     """The same and its camera, but a JPEG is decoded at a half to an eighth of its size while it stays that wide."""
-    if hasattr(message, "encoding") or message.format.startswith("bayer"):
-        return decode_image(message), camera
     factors = [each for each in (2, 4, 8) if not (camera.width % each or camera.height % each)]
     factor = max([1, *(each for each in factors if camera.width // each >= least_width)])
-    rgb, shrunk = _decompress(np.frombuffer(message.data, np.uint8), (camera.width, camera.height), factor)
-    return rgb, camera.binned(factor) if shrunk else camera
+    if factor > 1 and not hasattr(message, "encoding") and not _mosaic_pattern(message.format):
+        picture = Picture(bytes(message.data), _COMPRESSIONS)
+        if picture.size == (camera.width, camera.height) and picture.shrink(factor):
+            return as_rgb(picture.pixels()), camera.binned(factor)
+    return decode_image(message, bit_depth), camera
 
 
 def camera_from_info(info: Any, rectified: bool) -> Camera:
@@ -76,10 +76,21 @@ def camera_from_info(info: Any, rectified: bool) -> Camera:
     return camera
 
 
-def _decode_raw(message: Any, data: np.ndarray) -> np.ndarray:
+def _mosaic_pattern(compression: str) -> str | None:
+    """The Bayer pattern of a CompressedImage that still holds the mosaic.
+
+    image_transport writes "SOURCE; CODEC compressed TARGET", with a target only if it converted. ROS 2 turns a mosaic
+    into true grey for JPEG ("compressed mono8"). Its PNG and TIFF, and all of ROS 1, keep the mosaic.
+    """
+    match = re.match(_BAYER, compression)
+    return match[0] if match and not re.search(r"compressed\s+(mono|bgr|rgb)", compression) else None
+
+
+def _decode_raw(message: Any, bit_depth: BitDepth) -> np.ndarray:
+    data = np.frombuffer(message.data, np.uint8)
     name, width, height = message.encoding.lower(), message.width, message.height
     encoding = _ALIASES.get(name) or _ALIASES.get(name.upper(), name)
-    _check_size(width, height)
+    require_within_limit(width, height)
     if encoding in _PLANAR_YUV:
         return _decode_planar(encoding, width, height, message.step, data)
     if match := re.fullmatch(rf"(mono|rgba?|bgra?|{_BAYER})(8|16)", encoding):
@@ -95,17 +106,20 @@ def _decode_raw(message: Any, data: np.ndarray) -> np.ndarray:
         raise InputError(f"image data has {data.size} bytes, too short for {height} rows of {message.step}")
     # rosbags-image ignores row padding.
     rows = np.ascontiguousarray(data[: message.step * height].reshape(height, -1)[:, :row_bytes])
-    packed = SimpleNamespace(
-        encoding=encoding,
-        width=width,
-        height=height,
-        step=row_bytes,
-        is_bigendian=message.is_bigendian,
-        data=rows.ravel(),
-    )
+    if match and match[2] == "16":
+        levels = rows.view(">u2" if message.is_bigendian else "<u2").reshape(height, width, -1)
+        # An opaque alpha of 65535 says nothing of the sensor.
+        rows, encoding = bit_depth.to_8_bits(levels[..., :3]), f"{match[1].removesuffix('a')}8"
+    return _to_rgb(rows.reshape(height, width, -1), encoding)
+
+
+def _to_rgb(pixels: np.ndarray, encoding: str) -> np.ndarray:
+    """From (H, W) or (H, W, channels) uint8."""
+    height, width = pixels.shape[:2]
+    packed = SimpleNamespace(encoding=encoding, width=width, height=height, is_bigendian=0, data=pixels.ravel())
     try:
         if encoding in _PACKED_YUV:
-            return cv2.cvtColor(rows.reshape(height, width, 2), _PACKED_YUV[encoding])
+            return cv2.cvtColor(pixels, _PACKED_YUV[encoding])
         return image_to_cvimage(packed, "rgb8")  # type: ignore[arg-type]
     except cv2.error:
         raise InputError(f"a {width}x{height} image cannot be {encoding}") from None
@@ -128,24 +142,3 @@ def _decode_planar(encoding: str, width: int, height: int, step: int, data: np.n
     if width % 2 or height % 2:
         raise InputError(f"a {width}x{height} image cannot be {encoding}")
     return cv2.cvtColor(np.ascontiguousarray(planes[:, :width]), code)
-
-
-def _decompress(data: np.ndarray, size: tuple[int, int] = (0, 0), factor: int = 1) -> tuple[np.ndarray, bool]:
-    """Also whether the image was shrunk by the factor, as a JPEG of that size is."""
-    # Pillow, since OpenCV pads a cut-off JPEG with grey, and allocates before the size can be checked.
-    try:
-        image = Image.open(io.BytesIO(data.tobytes()), formats=("JPEG", "PNG"))
-        _check_size(*image.size)
-        if image.mode.startswith("I"):
-            return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB), False
-        shrunk = factor > 1 and image.size == size and bool(image.draft("RGB", (size[0] // factor, size[1] // factor)))
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), shrunk
-    except UnidentifiedImageError:
-        raise InputError("the compressed image is neither JPEG nor PNG") from None
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"the compressed image is damaged: {first_line(error)}") from None
-
-
-def _check_size(width: int, height: int) -> None:
-    if not (0 < width <= MAX_IMAGE_SIDE and 0 < height <= MAX_IMAGE_SIDE):
-        raise InputError(f"image size {width}x{height} is empty, or over the limit of {MAX_IMAGE_SIDE} pixels a side")

@@ -1,6 +1,8 @@
 """Videos and plain pictures in; a video and a bag out."""
 
+import re
 import shutil
+import struct
 
 import cv2
 import numpy as np
@@ -41,6 +43,66 @@ def test_footage_is_never_given_metres_on_a_guess(video, street_folder, tmp_path
     (tmp_path / "text.mp4").write_text("no video")
     with pytest.raises(InputError, match="not a readable video"):
         open_drive(tmp_path / "text.mp4", DriveOptions(fov=90))
+
+
+def write_video(path, codec, size=(64, 32)):
+    """Twenty frames at 10 Hz, each brighter by 10. Returns the file's bytes."""
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), 10, size)
+    for index in range(20):
+        writer.write(np.full((*size[::-1], 3), 10 * index, np.uint8))
+    writer.release()
+    return bytearray(path.read_bytes())
+
+
+@pytest.mark.parametrize(("turned", "focal_px"), [(False, (32, 64)), (True, (16, 8))])
+def test_the_pixel_aspect_is_followed(tmp_path, turned, focal_px):
+    content = write_video(path := tmp_path / "wide.mp4", "mp4v")
+    content = content.replace(b"pasp" + struct.pack(">II", 1, 1), b"pasp" + struct.pack(">II", 2, 1))
+    if turned:
+        matrix = content.index(b"tkhd") + 44
+        content[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
+    path.write_bytes(content)
+    camera = open_drive(path, DriveOptions(fov=90)).camera
+    assert (camera.fx, camera.fy) == pytest.approx(focal_px)
+
+
+def test_a_video_below_its_nominal_rate_is_intact(tmp_path, caplog):
+    content = write_video(path := tmp_path / "slow.mkv", "mp4v")
+    path.write_bytes(content.replace(struct.pack(">I", 100_000_000), struct.pack(">I", 25_000_000)))
+    drive = open_drive(path, DriveOptions(fov=90))
+    assert len(drive) == 80  # the container's estimate, at 40 Hz
+    assert [frame.stamp for frame in drive] == pytest.approx(np.arange(20) / 10)
+    assert not caplog.text
+
+
+def test_a_damaged_video_is_read_around_the_damage(tmp_path, caplog):
+    content = write_video(path := tmp_path / "damaged.avi", "MJPG")
+    starts = [match.start() for match in re.finditer(b"\xff\xd8", content)]
+    content[starts[3] : starts[4] - 10] = bytes(starts[4] - 10 - starts[3])
+    path.write_bytes(content[: starts[10] - 8])
+    frames = list(open_drive(path, DriveOptions(fov=90)))
+    wanted = np.array([0, 1, 2, 4, 5, 6, 7, 8, 9])
+    assert [frame.index for frame in frames] == wanted.tolist()
+    assert [frame.stamp for frame in frames] == pytest.approx(wanted / 10)
+    assert "skipped 1 of 10 frames" in caplog.text
+    assert "cut short" in caplog.text
+
+
+def test_camcorder_files_and_bare_streams(tmp_path):
+    write_video(tmp_path / "clip.ts", "mp4v")
+    assert len(list(open_drive((tmp_path / "clip.ts").rename(tmp_path / "clip.MTS"), DriveOptions(fov=90)))) == 20
+    (stream := tmp_path / "stream.mjpeg").write_bytes(
+        cv2.imencode(".jpg", np.zeros((32, 64, 3), np.uint8))[1].tobytes() * 3
+    )
+    with pytest.raises(InputError, match=r"bare MJPEG stream.*--rate"):
+        open_drive(stream, DriveOptions(fov=90))
+    assert [frame.stamp for frame in open_drive(stream, DriveOptions(fov=90, rate=10))] == [0, 0.1, 0.2]
+
+
+def test_a_huge_video_is_refused(tmp_path):
+    write_video(tmp_path / "huge.avi", "MJPG", (8200, 16))
+    with pytest.raises(InputError, match=r"huge\.avi.*limit of 8192"):
+        open_drive(tmp_path / "huge.avi", DriveOptions(fov=90))
 
 
 def test_plain_pictures_with_a_rate(street_folder, street):

@@ -78,6 +78,13 @@ def test_stamps_stay_with_their_frames_despite_blank_rows_or_missing_images(tmp_
     assert open_drive(path).stamps.tolist() == stamps.tolist()
 
 
+def test_a_bad_picture_is_skipped(tmp_path, caplog):
+    path = write_drive(tmp_path, 1)
+    (path / "image_02/data/0000000001.png").write_bytes(b"")
+    assert [frame.rgb[0, 0, 0] for frame in open_drive(path)] == [0, 2, 3]
+    assert "0000000001.png" in caplog.text
+
+
 def test_faults_are_named(tmp_path):
     path = write_drive(tmp_path, 5)
     with pytest.raises(InputError, match=r"none of the 1 KITTI drives .* official train split"):

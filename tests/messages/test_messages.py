@@ -9,6 +9,7 @@ from fdp_core import Camera, InputError
 from fdp_core.geometry.poses import BODY_FROM_OPTICAL
 from fdp_core.messages.images import camera_from_info, decode_image, is_rectified_topic
 from fdp_core.messages.odometry import EgoSensors
+from fdp_core.messages.pictures import BitDepth
 from tests.bags import camera_info, odometry, transforms
 
 
@@ -113,6 +114,49 @@ def test_no_message_crashes_the_decoder():
             assert hasattr(message, "format") or rgb.shape[:2] == (message.height, message.width)
             decoded += 1
     assert 100 < decoded < len(messages)
+
+
+GREYS = np.tile(np.arange(0, 256, 8, dtype=np.uint8), (32, 1))
+
+
+def in_16_bits(levels, kind):
+    levels = levels.astype("<u2")
+    if kind in ("mono16", "bayer_rggb16"):
+        return image(kind, 32, 32, levels.tobytes())
+    if kind == "bgra16":
+        return image(kind, 32, 32, np.dstack([levels] * 3 + [np.full_like(levels, 65535)]).tobytes())
+    return Fields(format=kind, data=cv2.imencode(".png", np.dstack([levels] * 3) if "bgr" in kind else levels)[1])
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+@pytest.mark.parametrize("kind", ["mono16", "bayer_rggb16", "bgra16", "png", "rgb16; png compressed bgr16"])
+def test_a_sensor_of_fewer_bits_keeps_its_brightness_when_the_scene_darkens(kind, bits):
+    bit_depth = BitDepth()
+    for greys in (GREYS, GREYS // 8, GREYS):
+        rgb = decode_image(in_16_bits(greys.astype(int) << (bits - 8), kind), bit_depth)
+        assert (rgb[1:-1, 1:-1] == greys[1:-1, 1:-1, None]).all()
+
+
+@pytest.mark.parametrize("kind", ["mono16", "bayer_rggb16", "png"])
+def test_a_black_frame_is_not_stretched_into_noise(kind):
+    bit_depth, noise = BitDepth(), np.random.default_rng(0).integers(0, 1000, (32, 32))
+    assert decode_image(in_16_bits(noise, kind), bit_depth).max() <= 3
+    assert decode_image(in_16_bits(GREYS.astype(int) << 4, kind), bit_depth)[8, 16, 1] == 128
+
+
+@pytest.mark.parametrize(
+    ("compression", "suffix", "wanted"),
+    [
+        ("bayer_rggb8; jpeg compressed mono8", ".jpg", (255, 255, 255)),
+        ("bayer_rggb8; jpeg compressed bgr8", ".jpg", (255, 255, 255)),
+        ("bayer_rggb8; jpeg compressed ", ".jpg", (255, 0, 0)),
+        ("bayer_rggb8; tiff compressed ", ".tiff", (255, 0, 0)),
+    ],
+)
+def test_only_a_mosaic_is_demosaiced(compression, suffix, wanted):
+    dots = np.tile(np.array([[255, 0], [0, 0]], np.uint8), (8, 8))
+    rgb = decode_image(Fields(format=compression, data=cv2.imencode(suffix, dots)[1]))
+    assert rgb[8, 8] == pytest.approx(wanted, abs=6)
 
 
 def test_binning_and_region_of_interest():
