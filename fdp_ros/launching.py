@@ -12,10 +12,11 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from fdp_ros.local_dds import PROFILE_VARIABLES
+
 PARAMS = Path(get_package_share_directory("fdp_ros")) / "params"
 
 _TOPICS = ("image", "camera_info", "odom", "twist")
-_PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 
 def text(value: str) -> ParameterValue:
@@ -42,6 +43,7 @@ _OVERRIDES: dict[str, tuple[Callable[[str], object], str]] = {
     "calibration_file": (text, "A ROS calibration YAML, instead of camera_info"),
     "camera_mount": (_numbers, "[x, y, z, roll, pitch, yaw] of the camera on the vehicle, instead of /tf_static"),
     "rectified": (_switch, "Whether images are undistorted already: true, false or auto"),
+    "autostart": (_switch, "false leaves configuring and activating to a lifecycle manager"),
 }
 
 
@@ -95,14 +97,14 @@ def remappings(context: LaunchContext) -> list[tuple[str, str]]:
 
 def large_image_profile() -> list[Action]:
     """Our Fast DDS profile, unless the user has set up the transports."""
-    if any(
-        name in os.environ
-        for name in (_PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
-    ):
+    if own := next(filter(None, map(os.getenv, PROFILE_VARIABLES)), None):  # under either name, on any distribution
+        return [SetEnvironmentVariable(name, own) for name in PROFILE_VARIABLES if not os.getenv(name)]
+    if "FASTDDS_BUILTIN_TRANSPORTS" in os.environ:
         return []
     # The vehicle's profile has UDP on every interface, which would undo a request to stay on this machine.
     local = os.getenv("ROS_LOCALHOST_ONLY") == "1" or os.getenv("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
-    return [SetEnvironmentVariable(_PROFILE_VARIABLE, str(PARAMS / ("fastdds_local.xml" if local else "fastdds.xml")))]
+    profile = PARAMS / ("fastdds_local.xml" if local else "fastdds.xml")
+    return [SetEnvironmentVariable(name, str(profile)) for name in PROFILE_VARIABLES]
 
 
 def forecasting_node(context: LaunchContext, parameters: dict[str, object]) -> Node:
@@ -116,6 +118,7 @@ def forecasting_node(context: LaunchContext, parameters: dict[str, object]) -> N
         parameters=[params_file, parameters],
         remappings=remappings(context),
         output="screen",
+        sigterm_timeout="20",  # unloading torch on a busy computer takes longer than the 5 s that launch would wait
         on_exit=Shutdown(reason="future_depth ended"),
     )
 

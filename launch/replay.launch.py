@@ -1,23 +1,26 @@
 """Forecast depth from a bag or a drive folder, on simulated time. Ends with the recording."""
 
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown, TimerAction
 from launch_ros.actions import Node
 
 from fdp_ros import launching
 
 # rosbag2 does not wait for listeners, so it is given the time that the node takes to start.
-NODE_START_S = "10"
+NODE_START_S = 10.0
 
 
 def rosbag2_player(context: LaunchContext) -> Action:
     bag, rate = launching.argument(context, "bag"), launching.argument(context, "rate")
-    loop = ["--loop"] if launching.is_set(context, "loop") else []
-    return ExecuteProcess(
-        cmd=["ros2", "bag", "play", bag, "--clock", "100", "--rate", rate, "--delay", NODE_START_S, *loop],
+    loop = launching.is_set(context, "loop")
+    options = ["--loop"] if loop else ["--delay", str(NODE_START_S)]
+    player = ExecuteProcess(
+        cmd=["ros2", "bag", "play", bag, "--clock", "100", "--rate", rate, *options],
         output="screen",
         on_exit=Shutdown(reason="the bag ended"),
     )
+    # --delay also leaves time for discovery, so that the first frames arrive, but rosbag2 repeats it on every loop.
+    return TimerAction(period=NODE_START_S, actions=[player]) if loop else player
 
 
 def own_player(context: LaunchContext, camera_parameters: dict[str, object]) -> Action:

@@ -1,7 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
   Fast DDS's own shared-memory segment is smaller than one camera image, so best-effort images are lost.
-  Point FASTRTPS_DEFAULT_PROFILES_FILE here for the camera driver too: the segment is the publisher's.
+  The segment is the publisher's, so the camera driver needs this profile too: point FASTRTPS_DEFAULT_PROFILES_FILE
+  here on Jazzy, and FASTDDS_DEFAULT_PROFILES_FILE from Kilted on.
   12 MB holds two 1080p images, and five processes fit Docker's 64 MB /dev/shm. Raise it to 64 MB for 4K.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">

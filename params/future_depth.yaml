@@ -31,5 +31,5 @@
     image_transport: auto
     # best_effort hears any camera. reliable hears only a reliable one, and loses fewer large images.
     input_reliability: best_effort
-    # false leaves configuring and activating to a lifecycle manager.
+    # false leaves configuring and activating to a lifecycle manager. Nav2's needs `bond_timeout: 0.0`.
     autostart: true

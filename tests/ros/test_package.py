@@ -64,6 +64,12 @@ def test_package_xml_lists_every_ros_import():
         <= {name for name in imported if name.endswith("_msgs") or name in ROS_LIBRARIES}
         <= declared
     )
+    assert "rosbag2_storage_default_plugins" in declared  # ros2bag alone opens no bag
+
+
+def test_the_local_profile_is_named_for_jazzy_and_for_kilted():
+    for variable in ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"):
+        assert os.environ[variable] == str((ROOT / "params/fastdds_local.xml").resolve())
 
 
 def test_the_parameter_file_holds_the_defaults():
