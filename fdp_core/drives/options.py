@@ -34,7 +34,7 @@ class DriveOptions(KittiOptions):
     image_topic: str | None = None
     """For a bag with several cameras."""
     odom_topic: str | None = None
-    """For a bag with several Odometry or TwistStamped topics."""
+    """For a bag with several topics of odometry, poses or speeds."""
     odom_frame: str = "odom"
     """For a bag with odometry in /tf alone: the fixed frame."""
     lidar_topic: str | None = None

@@ -95,8 +95,9 @@ def _read_lines(path: Path) -> tuple[list[str], _Lines]:
     for number, line in enumerate(path.read_text("utf-8-sig", errors="replace").splitlines(), 1):
         if "\0" in line:
             raise InputError(f"{path} is not UTF-8 text: save it as UTF-8")
-        fields = _fields(line.partition("#")[0])
-        if fields and (lines or re.match(r"[-+.]*\d|nan$", fields[0], re.IGNORECASE)):
+        numeric = [bool(re.match(r"[-+.]*\d|nan$", field, re.IGNORECASE)) for field in _fields(line.partition("#")[0])]
+        # A first row with a word for its time is a bad row, not a title.
+        if numeric and (lines or numeric[0] or sum(numeric) >= len(_POSE_COLUMNS) - 1):
             lines.append((number, line.partition("#")[0]))
         elif not lines:
             titles.append(line)

@@ -79,6 +79,7 @@ def test_poses_at_other_times_are_interpolated(folder):
         ("times.txt", "0,0\n0,1\n0,2\n", "line 1.*decimal points"),
         ("times.txt", "0\nnan\n0.2\n", "line 2"),
         ("poses.txt", "0 0 0 0 0 0 0 0\n", "unit quaternion"),
+        ("poses.txt", "n/a 0 0 0 0 0 0 1\n0.1 0 0 0 0 0 0 1\n", "line 1"),
         ("poses.txt", "1000 0 0 0 0 0 0 1\n", "no frame in times.txt"),
         ("times.txt", "0\n100\n200\n", "interval of 100 s.*milliseconds"),
         ("times.txt", "1800000000000000000\n1800000000100000000\n1800000000200000000", "nanoseconds"),

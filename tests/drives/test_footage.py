@@ -57,9 +57,9 @@ def write_video(path, codec, size=(64, 32)):
 @pytest.mark.parametrize(("turned", "focal_px"), [(False, (32, 64)), (True, (16, 8))])
 def test_the_pixel_aspect_is_followed(tmp_path, turned, focal_px):
     content = write_video(path := tmp_path / "wide.mp4", "mp4v")
-    content = content.replace(b"pasp" + struct.pack(">II", 1, 1), b"pasp" + struct.pack(">II", 2, 1))
+    matrix = content.index(b"tkhd") + 44
+    content[matrix + 36 : matrix + 40] = struct.pack(">I", 128 << 16)  # the width that the track is shown at
     if turned:
-        matrix = content.index(b"tkhd") + 44
         content[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
     path.write_bytes(content)
     camera = open_drive(path, DriveOptions(fov=90)).camera
