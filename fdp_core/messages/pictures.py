@@ -47,7 +47,8 @@ class Picture:
             exif.load(self._image.info.get("exif", b""))
         except _DAMAGE:
             return 1
-        return tag if (tag := exif.get(ExifTags.Base.Orientation)) in range(1, 9) else 1
+        tag = exif.get(ExifTags.Base.Orientation, 1)
+        return int(tag) if tag in range(1, 9) else 1
 
     def shrink(self, factor: int) -> bool:
         """Asks for a half, a quarter or an eighth of the size, which only a JPEG grants."""
