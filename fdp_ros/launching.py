@@ -40,6 +40,7 @@ _OVERRIDES: dict[str, tuple[Callable[[str], object], str]] = {
     "device": (text, "auto, cpu, cuda or cuda:N"),
     "adapt": (_switch, "Adapt to the drive: true or false"),
     "camera_height": (float, "Metres above the road, for the scale without odometry"),
+    "mask": (text, "A picture of the camera's proportions, black where it shows no world"),
     "calibration_file": (text, "A ROS calibration YAML, instead of camera_info"),
     "camera_mount": (_numbers, "[x, y, z, roll, pitch, yaw] of the camera on the vehicle, instead of /tf_static"),
     "rectified": (_switch, "Whether images are undistorted already: true, false or auto"),

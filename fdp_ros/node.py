@@ -17,6 +17,7 @@ from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
+from fdp_core.drives.mask_files import read_mask
 from fdp_core.errors import InputError, first_line
 from fdp_core.forecaster import Forecaster
 from fdp_core.geometry.camera import Camera
@@ -116,14 +117,16 @@ class FutureDepthNode(LifecycleNode):
         self._file_camera = (
             Camera.from_yaml(settings.calibration_file, rectified) if settings.calibration_file else None
         )
+        mask = read_mask(settings.mask) if settings.mask else None
         forecaster = Forecaster(
-            self._file_camera or stand_in_camera(),
+            self._file_camera or (stand_in_camera() if mask is None else stand_in_camera(mask.shape)),
             settings.horizons or None,
             settings.model or None,
             settings.device,
             "on" if settings.adapt_gradients else "scale",
             realtime=True,
             camera_height=settings.camera_height or None,
+            mask=mask,
         )
         forecaster.adapter.enabled = settings.adapt
         warm_up(forecaster)

@@ -43,6 +43,7 @@ class NodeParameters(CameraParameters):
     camera_height: float = Field(
         0.0, ge=0, description="Metres above the road, for the scale without odometry; 0: unknown"
     )
+    mask: str = Field("", description="A picture of the camera's proportions, black where it shows no world")
     save_folder: str = Field("~/.ros/fdp", min_length=1, description="Where ~/save_model writes")
     image_transport: Literal["auto", "raw", "compressed"] = Field(
         "auto", description="raw, compressed, or auto: compressed images unless raw ones arrive"

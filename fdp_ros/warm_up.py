@@ -10,9 +10,9 @@ _RENDERED_WIDTH = 320
 _FOCAL_PER_WIDTH = 0.58  # a view of about 80 degrees
 
 
-def stand_in_camera(width: int = 640, height: int = 200) -> Camera:
-    """For as long as the real one is unknown."""
-    focal_px = _FOCAL_PER_WIDTH * width
+def stand_in_camera(shape: tuple[int, ...] = (200, 640), width: int = 640) -> Camera:
+    """For as long as the real one is unknown. It has the proportions of `shape`, which is rows and columns."""
+    height, focal_px = max(16, round(width * shape[0] / shape[1])), _FOCAL_PER_WIDTH * width
     return Camera(width, height, focal_px, focal_px, width / 2, height / 2)
 
 
@@ -22,7 +22,7 @@ def warm_up(forecaster: Forecaster) -> None:
     Listeners decide how many horizons are drawn, and on CUDA each number has a graph of its own, so each is drawn once.
     """
     camera, ahead = forecaster.camera, sorted(forecaster.horizons, reverse=True)
-    small = stand_in_camera(_RENDERED_WIDTH, max(16, round(_RENDERED_WIDTH * camera.height / camera.width)))
+    small = stand_in_camera((camera.height, camera.width), _RENDERED_WIDTH)
     counts = range(max(1, sum(map(bool, ahead))) + 1)
     for count, frame in zip(counts, SyntheticDrive(camera=small), strict=False):
         rgb = cv2.resize(frame.rgb, (camera.width, camera.height))

@@ -14,6 +14,8 @@
     adapt_gradients: true
     # Metres above the road. Gives adaptation its scale where there is no odometry. 0: unknown.
     camera_height: 0.0
+    # A picture of the camera's size or proportions, black where it shows no world, such as on a mirror. Empty: none.
+    mask: ""
     # Where the service ~/save_model writes.
     save_folder: ~/.ros/fdp
 

@@ -50,7 +50,7 @@ class Evaluate(ForecastingOptions):
         horizons = (wanted or DEFAULT_HORIZONS) if self.copy else settings.horizons(wanted)
         computed = {0.0} if self.copy else {0.0, *horizons} if settings.kind == "present" else horizons
         forecaster = Forecaster(
-            drives[0].camera, computed, model, self.device, self.adapt, camera_height=self.camera_height
+            drives[0].camera, computed, model, self.device, self.adapt, camera_height=self.camera_height, mask=self.mask
         )
         self.protocol.require_scorable(drives, horizons)
         results = evaluate(forecaster, drives, horizons, self.protocol, self.odometry == "on", self.copy)
@@ -60,6 +60,7 @@ class Evaluate(ForecastingOptions):
                 "model": str(self.model or "default"),
                 "adapt": self.adapt,
                 "camera_height": self.camera_height,
+                "mask": self.mask and str(self.mask),
                 "odometry": self.odometry,
                 "copy": self.copy,
                 **asdict(self.protocol),

@@ -28,6 +28,8 @@ class ForecastingOptions:
     """Adapt to each drive, without labels. `scale` takes no gradients."""
     camera_height: float | None = None
     """Metres above the road. Gives adaptation its scale where there is no odometry."""
+    mask: Path | None = None
+    """A picture of the camera's size or proportions, black where it shows no world. Depth there is unknown."""
     odometry: Literal["on", "off"] = "on"
     """With `off`, motion is estimated from the images even if the drive has odometry."""
     device: str = "auto"

@@ -44,7 +44,13 @@ class Predict(ForecastingOptions):
         from fdp_core.forecaster import Forecaster, forecast_drive
 
         forecaster = Forecaster(
-            drive.camera, horizons, self.model, self.device, self.adapt, camera_height=self.camera_height
+            drive.camera,
+            horizons,
+            self.model,
+            self.device,
+            self.adapt,
+            camera_height=self.camera_height,
+            mask=self.mask,
         )
         folder, faults = ForecastFolder(self.out), Counter[str]()
         with ExitStack() as stack:

@@ -1,6 +1,7 @@
 import dataclasses
 import json
 
+import cv2
 import numpy as np
 import pytest
 
@@ -36,6 +37,18 @@ def test_predict_is_causal_and_the_same_for_a_bag(street, street_folder, tmp_pat
     bag = write_bag(tmp_path / "bag", map(street.frame, range(12)), start_s=0)
     fdp("predict", bag, "--out", tmp_path / "start", "--horizons", 0.3, "--device", "cpu")
     assert np.isclose(read_depth(tmp_path / "start/300ms/depth/000011.png"), whole, rtol=0.01).mean() > 0.99
+
+
+def test_predict_and_eval_take_a_mask(street_folder, tmp_path):
+    mask = np.full((100, 320), 255, np.uint8)
+    mask[:, :64] = 0
+    cv2.imwrite(tmp_path / "mask.png", mask)
+    fdp("predict", street_folder, "--out", tmp_path / "out", "--horizons", 0, "--mask", tmp_path / "mask.png")
+    unknown = np.isnan(read_depth(tmp_path / "out/0ms/depth/000011.png"))
+    assert unknown[:, : unknown.shape[1] // 5].all()
+    assert not unknown[:, unknown.shape[1] // 4 :].any()
+    with pytest.raises(SystemExit, match="cannot read the mask absent"):
+        fdp("eval", street_folder, "--mask", "absent")
 
 
 def test_eval_beats_copying(street_folder, tmp_path, capsys):

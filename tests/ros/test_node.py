@@ -16,7 +16,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from fdp_core import Camera, Forecaster
 from fdp_core.networks.model_files import load_model, save_model
-from fdp_ros.messages import BUILD
+from fdp_ros.messages import BUILD, depth_from_message
 from fdp_ros.warm_up import stand_in_camera, warm_up
 from tests.tiny import tiny_model
 
@@ -101,6 +101,20 @@ def test_compressed_images_a_calibration_file_and_a_speed_are_enough(bench, stre
     assert poses[-1].pose.position.z == pytest.approx(7, rel=0.05)
 
 
+def test_a_mask_of_any_proportions_makes_its_part_unknown(bench, street, tmp_path):
+    mask = np.full((100, 100), 255, np.uint8)
+    mask[:, :20] = 0
+    cv2.imwrite(tmp_path / "mask.png", mask)
+    bench.host(f"mask:={tmp_path / 'mask.png'}")
+    driver, depths = Driver(bench, street.frame(0)), bench.listen(Image, "future_depth/in_0ms/depth")
+    bench.until(lambda: "the mask is 100x100" in bench.status()["message"], driver.send)
+    driver.rgb, driver.camera = driver.rgb[:, 220:420], Camera(200, 200, 370, 370, 99.5, 94.5)
+    bench.until(lambda: depths, driver.send)
+    unknown = np.isnan(depth_from_message(depths[0]))
+    assert unknown[:, : unknown.shape[1] // 5].all()
+    assert not unknown[:, unknown.shape[1] // 3 :].any()
+
+
 def test_services_and_parameters(bench):
     node = bench.host()
     assert bench.call(SetBool, "set_adaptation", data=False).success
@@ -170,9 +184,9 @@ def test_a_transition_that_the_state_lacks_is_refused_and_outlived(bench, street
     assert bench.call(GetState, "get_state").current_state.label == "finalized"
 
 
-@pytest.mark.parametrize("size", [(640, 200), (1920, 1080), (480, 640)])
-def test_the_warm_up_tracks_and_draws_each_number_of_horizons(model, monkeypatch, size):
-    forecaster, forecasts = Forecaster(stand_in_camera(*size), (0, 0.1, 0.3, 1), model), []
+@pytest.mark.parametrize("shape", [(200, 640), (1080, 1920), (640, 480)])
+def test_the_warm_up_tracks_and_draws_each_number_of_horizons(model, monkeypatch, shape):
+    forecaster, forecasts = Forecaster(stand_in_camera(shape, shape[1]), (0, 0.1, 0.3, 1), model), []
     step = forecaster.step
     monkeypatch.setattr(forecaster, "step", lambda *given, **named: forecasts.append(step(*given, **named)))
     warm_up(forecaster)

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 
@@ -59,10 +60,11 @@ class _Tf32Switch:
         if device.type != "cuda":
             yield
             return
+        backends: Any = torch.backends  # whose type hints lack these
         with self._lock:
             self._users += 1
             # The first is the default of the other two. Setting one that only inherits would pin it for good.
-            for backend in (torch.backends.cudnn, torch.backends.cudnn.conv, torch.backends.cuda.matmul):
+            for backend in (backends.cudnn, backends.cudnn.conv, backends.cuda.matmul):
                 if (precision := backend.fp32_precision) != "ieee":
                     self._restore.callback(setattr, backend, "fp32_precision", precision)
                     backend.fp32_precision = "ieee"
