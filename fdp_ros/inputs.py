@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import TwistStamped
-from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -18,12 +16,15 @@ from tf2_msgs.msg import TFMessage
 from fdp_core.errors import InputError
 from fdp_core.geometry.camera import Camera
 from fdp_core.messages.images import camera_from_info, is_rectified_topic, stamp_seconds
-from fdp_core.messages.odometry import EgoSensors
+from fdp_core.messages.odometry import MOTION_TYPES, ODOMETRY, TWISTS, EgoSensors
+from fdp_ros.messages import message_class
 from fdp_ros.parameters import NodeParameters
 from fdp_ros.status import Status
 
 _SILENCE_S = 2.0
 _PAIRING_FRAMES = 5
+_MOTION_TOPICS = {"odom": ODOMETRY, "twist": TWISTS[0]}  # and the type that is expected until a publisher shows another
+_MOTION_QOS = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,9 @@ class Observation:
     camera: Camera
     pose: np.ndarray | None
     speed: float | None
-    mount: np.ndarray | None = None
-    warnings: tuple[str, ...] = ()
+    mount: np.ndarray | None
+    warnings: tuple[str, ...]
+    frame_from_optical: np.ndarray  # to the frame that the image names
 
 
 def is_rectified(node: Node, parameters: NodeParameters) -> bool:
@@ -60,13 +62,11 @@ class Inputs:
 
         reliability = ReliabilityPolicy[parameters.input_reliability.upper()]
         camera_qos = QoSProfile(depth=5, reliability=reliability)
-        motion_qos = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
         latched_qos = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         sensors = self._sensors
         self._listen(TFMessage, "/tf_static", lambda message: sensors.add_transforms(message, static=True), latched_qos)
-        self._listen(TFMessage, "/tf", self._on_tf, motion_qos)
-        self._listen(Odometry, "odom", sensors.add_odometry, motion_qos)
-        self._listen(TwistStamped, "twist", self._on_twist, motion_qos)
+        self._listen(TFMessage, "/tf", self._on_tf, _MOTION_QOS)
+        self._follow_motion_types()
         if camera is None:
             self._listen(CameraInfo, "camera_info", self._on_camera_info, camera_qos)
         # Remapping `image` carries `image/compressed` along, as image_transport does.
@@ -86,11 +86,13 @@ class Inputs:
             if self._closed or self._image is None or self._camera is None:
                 return None
             image, self._image = self._image, None
+            ego = self._sensors.state(stamp_seconds(image.header), image.header.frame_id, self._camera)
             return Observation(
-                image, self._camera, *self._sensors.at(stamp_seconds(image.header), image.header.frame_id)
+                image, self._camera, ego.pose, ego.speed, ego.mount, ego.warnings, ego.frame_from_optical
             )
 
     def explain_silence(self) -> None:
+        self._follow_motion_types()
         if time.monotonic() - self._image_time > _SILENCE_S:
             topics = [
                 self._subscriptions[topic].topic_name
@@ -125,6 +127,21 @@ class Inputs:
 
         self._subscriptions[topic] = self._node.create_subscription(kind, topic, callback, qos)
 
+    def _follow_motion_types(self) -> None:
+        """DDS lets a process take a topic as one type only, so that is the type which is published."""
+        for topic, expected in _MOTION_TOPICS.items():
+            name = self._node.resolve_topic_name(topic)
+            published = sorted({publisher.topic_type for publisher in self._node.get_publishers_info_by_topic(name)})
+            readable = [message_class(kind.replace("/msg/", "/")) for kind in MOTION_TYPES if kind in published]
+            current = self._subscriptions.get(topic)
+            if published and not readable:
+                self._status.fault(topic, f"{name} is not used: it is {published[0]}, and not a pose or a twist")
+            elif current is None or (readable and current.msg_type not in readable):
+                if current is not None:
+                    self._node.destroy_subscription(self._subscriptions.pop(topic))
+                kind = readable[0] if readable else message_class(expected.replace("/msg/", "/"))
+                self._listen(kind, topic, self._sensors.add_odometry, _MOTION_QOS)
+
     def _on_raw_image(self, message: Image) -> None:
         if self._compressed in self._subscriptions:  # spares the driver from compressing for us
             self._node.destroy_subscription(self._subscriptions.pop(self._compressed))
@@ -156,9 +173,6 @@ class Inputs:
         except InputError as error:
             self._camera, self._camera_fault = None, f"unusable CameraInfo: {error}"
         self._changed.notify()
-
-    def _on_twist(self, message: TwistStamped) -> None:
-        self._sensors.add_twist(message.twist, stamp_seconds(message.header))
 
     def _on_tf(self, message: TFMessage) -> None:
         self._sensors.add_transforms(message, static=False)

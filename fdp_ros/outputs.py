@@ -27,8 +27,9 @@ class Outputs:
             if any(map(self._heard, (PREVIEW, topic_name(horizon, "depth"), topic_name(horizon, "uncertainty"))))
         ]
 
-    def publish(self, forecast: Forecast, observed: Header, rgb: np.ndarray) -> None:
-        for topic, message in forecast_messages(BUILD, forecast, self._horizons, observed, rgb, self._heard):
+    def publish(self, forecast: Forecast, observed: Header, rgb: np.ndarray, frame_from_optical: np.ndarray) -> None:
+        messages = forecast_messages(BUILD, forecast, self._horizons, observed, rgb, self._heard, frame_from_optical)
+        for topic, message in messages:
             self._publishers[topic].publish(message)
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from fdp_core.drives import SYNTHETIC, DriveOptions, Frame, open_drive
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.errors import InputError
 from fdp_core.geometry.poses import BODY_FROM_OPTICAL, invert, log_pose
+from fdp_core.messages.axes import frame_from_rectified
 from fdp_core.outputs.topics import CAMERA_FRAME
 from fdp_ros.messages import BUILD
 from fdp_ros.parameters import CameraParameters, DeclaredParameters
@@ -35,7 +37,8 @@ class ReplayParameters(CameraParameters):
     wait_for_listener: bool = Field(True, description="Start only once somebody subscribes to the images")
     fov: float = Field(0.0, ge=0, description="For a video or pictures with no calibration: degrees across")
     image_topic: str = Field("", description="Which of a bag's cameras to play")
-    odom_topic: str = Field("", description="Which of a bag's Odometry or TwistStamped topics to play")
+    odom_topic: str = Field("", description="Which of a bag's odometry, pose or twist topics to play")
+    odom_frame: str = Field("odom", min_length=1, description="The fixed frame, for a bag with odometry in /tf alone")
 
     def drive_options(self) -> DriveOptions:
         return DriveOptions(
@@ -45,11 +48,12 @@ class ReplayParameters(CameraParameters):
             fov=self.fov or None,
             image_topic=self.image_topic or None,
             odom_topic=self.odom_topic or None,
+            odom_frame=self.odom_frame,
         )
 
 
 class Player:
-    """Publishes frames from a node. A drive does not say where the camera sits, so base_link is put at the camera."""
+    """Publishes frames from a node. If a drive does not say where the camera sits, base_link is put there."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -62,8 +66,8 @@ class Player:
         self._tf_static = node.create_publisher(
             TFMessage, "/tf_static", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         )
-        mounting = BUILD.transform(Header(frame_id="base_link"), CAMERA_FRAME, BODY_FROM_OPTICAL)
-        self._tf_static.publish(TFMessage(transforms=[mounting]))
+        self._mounting = BODY_FROM_OPTICAL
+        self._publish_mounting()
         self._odom_from_world: np.ndarray | None = None
         self._previous: tuple[float, np.ndarray] | None = None
 
@@ -105,8 +109,9 @@ class Player:
         """All that goes with a frame's image. Returns that image's header."""
         stamp = BUILD.time(stamp_s)
         self._clock.publish(Clock(clock=stamp))
+        base_from_optical = self.mount(frame)
         if frame.pose is not None:
-            self._publish_odometry(frame.pose @ invert(BODY_FROM_OPTICAL), stamp_s)
+            self._publish_odometry(frame.pose @ invert(base_from_optical), stamp_s)
         elif frame.speed is not None:
             twist = TwistStamped(header=Header(stamp=stamp, frame_id="base_link"))
             twist.twist.linear.x = frame.speed
@@ -114,6 +119,19 @@ class Player:
         header = Header(stamp=stamp, frame_id=CAMERA_FRAME)
         self._info.publish(BUILD.camera_info(header, frame.camera))
         return header
+
+    def mount(self, frame: Frame) -> np.ndarray:
+        """Puts the frame's mount into /tf_static if it is new. Returns base_from_optical."""
+        base_from_optical = BODY_FROM_OPTICAL if frame.mount is None else frame.mount
+        mounting = base_from_optical @ invert(frame_from_rectified(frame.camera))
+        if not np.array_equal(mounting, self._mounting):
+            self._mounting, self._odom_from_world, self._previous = mounting, None, None
+            self._publish_mounting()
+        return base_from_optical
+
+    def _publish_mounting(self) -> None:
+        link = BUILD.transform(Header(frame_id="base_link"), CAMERA_FRAME, self._mounting)
+        self._tf_static.publish(TFMessage(transforms=[link]))
 
     def _publish_odometry(self, world_from_base: np.ndarray, stamp_s: float) -> None:
         # odom starts at the first pose, so that its z points up whichever way the drive's own frame lies.
@@ -139,6 +157,8 @@ def main() -> None:
             drive = open_drive(settings.drive, settings.drive_options())
             frames = list(drive) if isinstance(drive, SyntheticDrive) else drive  # rendering would take a core
             player = Player(node)
+            for first in islice(frames, 1):  # so that a listener has the mount before any image
+                player.mount(first)
             if settings.wait_for_listener:
                 node.get_logger().info(f"waiting for a listener on {node.resolve_topic_name('image')}")
                 while not player.has_listener:

@@ -31,7 +31,7 @@ class Worker:
         self._forecaster, self._lock, self._clock = forecaster, lock, clock
         self._inputs, self._outputs, self._status = inputs, outputs, status
         self.motion_source = "none"
-        self._had_odometry, self._frames_without_motion = False, 0
+        self._frames_without_motion = 0
         # Not a subclass: threadpoolctl keeps hold of the last thread that called it, and would keep the model with it.
         self._thread = threading.Thread(target=self._run, name="fdp-forecast", daemon=True)
         self._thread.start()
@@ -66,7 +66,8 @@ class Worker:
             if camera != forecaster.camera:
                 forecaster.set_camera(camera)
             forecast = forecaster.step(rgb, stamp, observation.pose, speed=observation.speed, images_for=wanted)
-        self._outputs.publish(forecast, Header(stamp=header.stamp, frame_id=header.frame_id or "camera"), rgb)
+        observed = Header(stamp=header.stamp, frame_id=header.frame_id or "camera")
+        self._outputs.publish(forecast, observed, rgb, observation.frame_from_optical)
         self._report(forecast, observation)
         age_s = self._clock.now().nanoseconds * 1e-9 - stamp
         self._status.published(time.monotonic() - started, age_s)
@@ -90,8 +91,7 @@ class Worker:
         self._frames_without_motion = self._frames_without_motion + 1 if source == "none" else 0
         if self._frames_without_motion > 1:  # the first frame never has any
             fault("motion", "motion is unknown: there is no odometry, and too little to track")
-        if self._had_odometry and observation.pose is None and observation.speed is None:
-            fault("odometry", "odometry has stopped, so motion comes from the images")
-        elif forecast.health.odometry_jumped:
+        if observation.warnings:
+            fault("odometry input", "; ".join(observation.warnings))
+        if forecast.health.odometry_jumped:
             fault("odometry", "odometry jumped as no vehicle can, so motion comes from the images")
-        self._had_odometry |= source in ("odometry", "speed")

@@ -24,13 +24,37 @@ def placed(kind, position_kind, pose):
     return make(kind, make(position_kind, *position), make("geometry_msgs/Quaternion", *quaternion))
 
 
-def odometry(stamp, pose):
-    still = make("geometry_msgs/Vector3", 0.0, 0.0, 0.0)
+def twist(speed):
+    return make("geometry_msgs/Twist", *(make("geometry_msgs/Vector3", x, 0.0, 0.0) for x in (speed, 0.0)))
+
+
+def motion(kind, stamp, pose, speed):
+    """The same motion as any type of message that can carry it."""
+    at, full = header(stamp, "odom"), odometry(stamp, pose, speed)
+    fields = {
+        "nav_msgs/Odometry": (at, "base_link", full.pose, full.twist),
+        "geometry_msgs/PoseStamped": (at, full.pose.pose),
+        "geometry_msgs/PoseWithCovarianceStamped": (at, full.pose),
+        "geometry_msgs/TransformStamped": (
+            at,
+            "base_link",
+            placed("geometry_msgs/Transform", "geometry_msgs/Vector3", pose),
+        ),
+        "geometry_msgs/TwistStamped": (at, full.twist.twist),
+        "geometry_msgs/TwistWithCovarianceStamped": (at, full.twist),
+        "geometry_msgs/Twist": (full.twist.twist.linear, full.twist.twist.angular),
+        "geometry_msgs/TwistWithCovariance": (full.twist.twist, np.zeros(36)),
+        "geometry_msgs/Vector3Stamped": (at, full.twist.twist.linear),
+    }
+    return make(kind, *fields.get(kind, (speed,)))
+
+
+def odometry(stamp, pose, speed=0.0):
     pose = make(
         "geometry_msgs/PoseWithCovariance", placed("geometry_msgs/Pose", "geometry_msgs/Point", pose), np.zeros(36)
     )
-    twist = make("geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", still, still), np.zeros(36))
-    return make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", pose, twist)
+    velocity = make("geometry_msgs/TwistWithCovariance", twist(speed), np.zeros(36))
+    return make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", pose, velocity)
 
 
 def transforms(stamp, *links):

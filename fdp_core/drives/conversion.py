@@ -16,7 +16,7 @@ from fdp_core.drives.image_files import write_depth
 from fdp_core.errors import InputError
 from fdp_core.files import require_unused
 from fdp_core.geometry.lidar import project_sweep
-from fdp_core.geometry.poses import compose, invert, transform
+from fdp_core.geometry.poses import invert, transform
 from fdp_core.geometry.resampling import Resampler
 from fdp_core.horizons import MAX_STAMP_MISS_S
 
@@ -57,7 +57,6 @@ def _write_depths(
 ) -> int:
     """Each sweep labels the frame nearest in time, unless that has a nearer sweep."""
     assert drive.stamps is not None
-    rectified_from_raw = compose(bag.camera.lens_or_ideal.arrays()[2], (0, 0, 0))
     between = (drive.stamps[1:] + drive.stamps[:-1]) / 2
     misses_s: dict[int, float] = {}
     for stamp, points in tqdm(sweeps, "lidar", unit="sweep", disable=None):
@@ -66,7 +65,7 @@ def _write_depths(
             continue
         at_image, at_sweep = drive.pose_at(drive.stamps[index]), drive.pose_at(stamp)
         image_from_sweep = np.eye(4) if at_image is None or at_sweep is None else invert(at_image) @ at_sweep
-        depth_m = project_sweep(transform(rectified_from_raw @ image_from_sweep, points), drive.camera)
+        depth_m = project_sweep(transform(image_from_sweep, points), drive.camera)
         if np.isfinite(depth_m).any():
             write_depth(folder / f"{names[index]}.png", depth_m)
             misses_s[index] = miss_s

@@ -3,13 +3,15 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
+from mcap.reader import SeekingReader
 from rosbags.highlevel import AnyReader
 
 from fdp_core.drives.salvage import SALVAGE
-from fdp_core.drives.stored import Stored, absolute, standard_types
+from fdp_core.drives.stored import Stored, absolute, from_mcap_records, mcap_kind, standard_types
 from fdp_core.errors import InputError, first_line
 from fdp_core.files import natural_order
 
@@ -55,9 +57,30 @@ class Recording:
                 self._count(absolute(connection.topic), connection.msgtype, connection.msgcount)
         self._parts.append(lambda topics: _read_whole(path, topics))
 
+    def _add_mcap(self, file: Path) -> None:
+        """rosbags refuses a whole file for one channel that is not ROS 2's."""
+        with file.open("rb") as stream:
+            reader = SeekingReader(stream)
+            if (summary := reader.get_summary()) and summary.statistics and summary.chunk_indexes:
+                counts = Counter[tuple[str, str]]()
+                for number, count in summary.statistics.channel_message_counts.items():
+                    channel = summary.channels[number]
+                    counts[absolute(channel.topic), mcap_kind(summary.schemas.get(channel.schema_id), channel)] += count
+                self._parts.append(lambda topics: _read_mcap(file, topics))
+            else:  # the index is optional
+                counts = Counter((stored.topic, stored.kind) for stored in SALVAGE[".mcap"](file))
+                self._parts.append(lambda topics: (each for each in SALVAGE[".mcap"](file) if each.topic in topics))
+        for (topic, kind), count in (+counts).items():
+            self._count(topic, kind, count)
+
     def _add_file(self, file: Path) -> None:
         try:
-            self._add_whole(file)
+            try:
+                self._add_whole(file)
+            except Exception:
+                if file.suffix != ".mcap":
+                    raise
+                self._add_mcap(file)
         except Exception as error:
             if (salvage := SALVAGE.get(file.suffix)) is None:
                 self._warn(f"leaving out {file}: {first_line(error)}")
@@ -87,6 +110,12 @@ class Recording:
         if text not in self._warned:
             self._warned.add(text)
             _log.warning("%s", text)
+
+
+def _read_mcap(file: Path, topics: Collection[str]) -> Iterator[Stored]:
+    names = [name for topic in topics for name in (topic, topic.lstrip("/"))]
+    with file.open("rb") as stream:
+        yield from starmap(from_mcap_records, SeekingReader(stream).iter_messages(names))
 
 
 def _read_whole(path: Path, topics: Collection[str]) -> Iterator[Stored]:

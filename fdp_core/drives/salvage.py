@@ -4,6 +4,7 @@ import io
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import starmap
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,16 +13,12 @@ from rosbags.rosbag1.reader import Header, RecordType, decompressors, read_bytes
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.msg import normalize_msgtype
 
-from fdp_core.drives.stored import Stored, absolute, standard_types
+from fdp_core.drives.stored import Stored, absolute, from_mcap_records, standard_types
 
 
 def _from_mcap(file: Path) -> Iterator[Stored]:
     with file.open("rb") as stream:
-        for schema, channel, message in NonSeekingReader(stream).iter_messages(log_time_order=False):
-            kind = schema.name if schema else ""
-            yield Stored(
-                absolute(channel.topic), kind, message.log_time, message.data, standard_types().deserialize_cdr
-            )
+        yield from starmap(from_mcap_records, NonSeekingReader(stream).iter_messages(log_time_order=False))
 
 
 def _from_sqlite(file: Path) -> Iterator[Stored]:

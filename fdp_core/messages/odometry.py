@@ -1,152 +1,243 @@
 """Odometry, twist and tf messages to the camera's pose, or at least its speed, at the time of an image."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fdp_core.errors import InputError
-from fdp_core.geometry.poses import BODY_FROM_OPTICAL, base_from_mounted_camera, invert, pose_at, pose_from_quaternion
+from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.poses import BODY_FROM_OPTICAL, base_from_mounted_camera, compose, invert
+from fdp_core.messages.axes import Axes, camera_axes, frame_from_rectified
 from fdp_core.messages.images import stamp_seconds
+from fdp_core.messages.streams import BLANK_QUATERNIONS, OdometryTrack, SpeedTrack, StreamTiming
+from fdp_core.messages.transforms import (
+    PoseTrack,
+    TransformTree,
+    frame_name,
+    xyz,
+    xyzw,
+)
 
-_KEPT_S, _MAX_SAMPLES = 3.0, 2000
-_MAX_EXTRAPOLATION_S = 0.25
-_MAX_GAP_S = 0.6
-_MAX_FRAMES = 1000
+ODOMETRY = "nav_msgs/msg/Odometry"
+TWISTS = ("geometry_msgs/msg/TwistStamped", "geometry_msgs/msg/TwistWithCovarianceStamped")
+POSES = ("geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
+MOTION_TYPES = (
+    ODOMETRY,
+    *TWISTS,
+    *POSES,
+    "geometry_msgs/msg/TransformStamped",
+    "geometry_msgs/msg/Twist",
+    "geometry_msgs/msg/TwistWithCovariance",
+    "geometry_msgs/msg/Vector3Stamped",
+    "std_msgs/msg/Float32",
+    "std_msgs/msg/Float64",
+)
+
+_VEHICLE_FRAMES = ("base_link", "base_footprint")
+_SPEED_SPAN_S = 0.1
+_MOUNT_TOLERANCE = 0.035  # metres, or radians
+_AT_THE_CAMERA_M = 0.1
 
 
-class PoseTrack:
-    """One frame's recent poses in its parent."""
+@dataclass(frozen=True)
+class EgoState:
+    """`optical` is the forecaster's frame: that of the rectified view."""
 
-    def __init__(self, parent: str) -> None:
-        self.parent = parent
-        self._stamps: deque[float] = deque(maxlen=_MAX_SAMPLES)
-        self._poses: deque[np.ndarray] = deque(maxlen=_MAX_SAMPLES)
-
-    def add(self, stamp: float, pose: np.ndarray) -> None:
-        if self._stamps and stamp <= self._stamps[-1]:
-            if stamp > self._stamps[-1] - _MAX_EXTRAPOLATION_S:
-                return
-            self._stamps.clear()  # the clock went back
-            self._poses.clear()
-        self._stamps.append(stamp)
-        self._poses.append(pose)
-        while self._stamps[0] < stamp - _KEPT_S:
-            self._stamps.popleft()
-            self._poses.popleft()
-
-    def at(self, stamp: float) -> np.ndarray | None:
-        return pose_at(self._stamps, self._poses, stamp, _MAX_GAP_S, _MAX_EXTRAPOLATION_S)
+    pose: np.ndarray | None  # odom_from_optical
+    speed: float | None  # m/s, where there is no pose
+    mount: np.ndarray | None  # base_from_optical
+    frame_from_optical: np.ndarray  # to the frame that the image names
+    warnings: tuple[str, ...]
 
 
 class EgoSensors:
     """Takes whatever a vehicle publishes of its motion. Values that are no pose raise InputError."""
 
     def __init__(self, camera_mount: Sequence[float] | None = None, odom_frame: str = "odom") -> None:
-        self._mount = base_from_mounted_camera(camera_mount) if camera_mount else None
-        self._odom_frame = odom_frame
-        self._static: dict[str, tuple[str, np.ndarray]] = {}
-        self._moving: dict[str, PoseTrack] = {}
-        self._odometry: tuple[str, PoseTrack] | None = None
-        self._speed: tuple[float, float] | None = None
+        self._given_mount = base_from_mounted_camera(camera_mount) if camera_mount else None
+        self._odom_frame = frame_name(odom_frame)
+        self._tree = TransformTree()
+        self._odometry: OdometryTrack | None = None
+        self._speeds = SpeedTrack()
+        self._pose_timing, self._speed_timing = StreamTiming("odometry"), StreamTiming("the speed")
+        self._mount: np.ndarray | None = None
 
     def add_odometry(self, message: Any) -> None:
-        base, pose = _frame(message.child_frame_id) or "base_link", message.pose.pose
-        odom_from_base = _pose(pose.position, pose.orientation)
-        if np.array_equal(odom_from_base, np.eye(4)) and _speed(message.twist.twist):
-            # Wheel odometry often fills in the twist alone.
-            self._odometry = None
-            self.add_twist(message.twist.twist, stamp_seconds(message.header))
+        """Takes any of MOTION_TYPES."""
+        stamp = stamp_seconds(message.header) if hasattr(message, "header") else None
+        if stamp is None or not (hasattr(message, "pose") or hasattr(message, "transform")):
+            self._speeds.add(stamp, _speed(message))
             return
-        if self._odometry is None or self._odometry[0] != base:
-            self._odometry = base, PoseTrack(message.header.frame_id)
-        self._odometry[1].add(stamp_seconds(message.header), odom_from_base)
-
-    def add_twist(self, twist: Any, stamp: float) -> None:
-        if not math.isfinite(speed := _speed(twist)):
-            raise InputError("a twist needs a finite velocity")
-        self._speed = stamp, speed
+        if hasattr(message, "transform"):
+            position, orientation = xyz(message.transform.translation), xyzw(message.transform.rotation)
+        else:
+            pose = _innermost(message, "pose")
+            position, orientation = xyz(pose.position), xyzw(pose.orientation)
+        speed = _speed(message) if hasattr(message, "twist") else 0.0
+        if speed and not any(position) and orientation in BLANK_QUATERNIONS:
+            self._odometry = None  # wheel odometry often fills in the twist alone
+            self._speeds.add(stamp, speed)
+            return
+        child, odometry = frame_name(getattr(message, "child_frame_id", "")), self._odometry
+        if odometry is None or odometry.child != child:
+            odometry = OdometryTrack(message.header.frame_id, child)
+        odometry.add_fields(stamp, position, orientation, speed)
+        self._odometry = odometry
 
     def add_transforms(self, message: Any, static: bool) -> None:
-        for stamped in message.transforms:
-            parent, child = _frame(stamped.header.frame_id), _frame(stamped.child_frame_id)
-            if (
-                child not in self._static
-                and child not in self._moving
-                and len(self._static) + len(self._moving) >= _MAX_FRAMES
-            ):
-                raise InputError(f"tf has more than {_MAX_FRAMES} frames")
-            pose = _pose(stamped.transform.translation, stamped.transform.rotation)
-            if static:
-                self._static[child] = parent, pose
-                continue
-            if child not in self._moving or self._moving[child].parent != parent:
-                self._moving[child] = PoseTrack(parent)
-            self._moving[child].add(stamp_seconds(stamped.header), pose)
+        self._tree.add(message, static)
 
-    def at(self, stamp: float, camera_frame: str) -> tuple[np.ndarray | None, float | None]:
-        """odom_from_optical if the mounting is known, or else the speed in m/s, or neither."""
-        base, track = self._odometry or self._base_in_tf(stamp, camera_frame)
-        if track is not None and (odom_from_base := track.at(stamp)) is not None:
-            base_from_camera = (
-                self._mount if self._mount is not None else self._lookup(base, _frame(camera_frame), stamp)
+    def state(self, stamp: float, frame_id: str, camera: Camera) -> EgoState:
+        """For each image in turn, with the stamp and the frame of its header."""
+        frame = frame_name(frame_id)
+        pose, speed = self.at(stamp, frame)
+        axes, rectification = self._axes(frame), self._rectification(camera)
+        warnings = self._motion_warnings(stamp, frame, pose is not None, speed is not None)
+        if axes.ambiguous:
+            warnings.append(
+                f"{frame} is taken as the optical frame of a camera that faces left: "
+                "if it is the body frame of one on its side, give camera_mount"
             )
-            if base_from_camera is not None:
-                return odom_from_base @ base_from_camera, None
-            if (before := track.at(stamp - 0.1)) is not None:
+        return EgoState(
+            None if pose is None else pose @ rectification,
+            speed,
+            self._steady_mount(frame, axes, rectification),
+            self._frame_from_optical(frame, axes, camera),
+            tuple(warnings),
+        )
+
+    def at(self, stamp: float, frame: str) -> tuple[np.ndarray | None, float | None]:
+        """odom_from_optical, before rectification, if the mounting is known. Or else the speed in m/s, or neither."""
+        base, track = self._source(frame)
+        if track is not None and (odom_from_base := track.at(stamp)) is not None:
+            headless = track if isinstance(track, OdometryTrack) and not track.has_heading else None
+            if headless is None and (mount := self._from_optical(base, frame, stamp)) is not None:
+                return odom_from_base @ mount, None
+            if headless is not None and headless.speed:
+                return None, headless.speed
+            if (before := track.at(stamp - _SPEED_SPAN_S)) is not None:
                 travel = (invert(before) @ odom_from_base)[:3, 3]
-                return None, math.copysign(float(np.linalg.norm(travel)) / 0.1, travel[0])
-        fresh = self._speed is not None and abs(stamp - self._speed[0]) <= _MAX_GAP_S
-        return None, self._speed[1] if self._speed and fresh else None
+                speed = float(np.linalg.norm(travel)) / _SPEED_SPAN_S
+                return None, speed if headless else math.copysign(speed, travel[0])
+        return None, self._speeds.at(stamp)
 
-    def camera_from(self, frame: str, camera_frame: str) -> np.ndarray | None:
-        """The optical frame from another one on the vehicle, through the static transforms."""
-        frame, camera_frame = _frame(frame), _frame(camera_frame)
-        chain = self._ancestors(frame, 0.0)
-        if self._mount is not None and (base := self._odometry[0] if self._odometry else "base_link") in chain:
-            return invert(self._mount) @ chain[base]
-        # By way of the topmost frame, whose z points up, so that a camera's body frame is known for one.
-        top = list(chain)[-1]
-        top_from_camera = self._lookup(top, camera_frame, 0.0)
-        return None if top_from_camera is None else invert(top_from_camera) @ chain[top]
+    def camera_from(self, sensor: str, frame_id: str, camera: Camera) -> np.ndarray | None:
+        """The rectified optical frame from that of another sensor on the vehicle."""
+        sensor, frame = frame_name(sensor), frame_name(frame_id)
+        if self._given_mount is not None and (base_from_sensor := self._tree.lookup(self._base(), sensor)) is not None:
+            return invert(self._given_mount @ self._rectification(camera)) @ base_from_sensor
+        if (frame_from_sensor := self._tree.lookup(frame, sensor)) is None:
+            return None
+        return invert(self._frame_from_optical(frame, self._axes(frame), camera)) @ frame_from_sensor
 
-    def _base_in_tf(self, stamp: float, camera_frame: str) -> tuple[str, PoseTrack | None]:
-        """The frame that moves in odom: the one that carries the camera, or failing that the vehicle's usual one."""
-        for name in (*self._ancestors(_frame(camera_frame), stamp), "base_link", "base_footprint"):
-            if name in self._moving and self._moving[name].parent == self._odom_frame:
-                return name, self._moving[name]
+    def _base(self) -> str:
+        """The frame that camera_mount is given in."""
+        return (self._odometry.child if self._odometry else "") or "base_link"
+
+    def _source(self, frame: str) -> tuple[str, PoseTrack | None]:
+        """The frame that moves in odom, and its poses."""
+        if self._odometry is not None:
+            return self._odometry.child or self._vehicle(frame) or "base_link", self._odometry
+        for name in (*self._tree.ancestors(frame), *_VEHICLE_FRAMES):
+            if self._moves_in_odom(name):
+                return name, self._tree.moving[name]
         return "", None
 
-    def _lookup(self, base: str, camera: str, stamp: float) -> np.ndarray | None:
-        above_base, above_camera = self._ancestors(base, stamp), self._ancestors(camera, stamp)
-        for name, ancestor_from_camera in above_camera.items():
-            if name in above_base:
-                base_from_camera = invert(above_base[name]) @ ancestor_from_camera
-                # Many drivers stamp images with the camera's body frame, whose z points up: no use as an optical axis.
-                is_body_frame = base != camera and base_from_camera[2, 2] > 0.9 and "optical" not in base
-                return base_from_camera @ BODY_FROM_OPTICAL if is_body_frame else base_from_camera
-        return None
+    def _vehicle(self, frame: str) -> str | None:
+        """A frame above the camera's whose x points ahead and whose z up."""
+        above = list(self._tree.ancestors(frame))[1:]
+        candidates = [name for name in above if name.endswith(_VEHICLE_FRAMES)]
+        candidates += [name for name in above if self._moves_in_odom(name)]
+        candidates += [name for name in (self._base(), self._tree.static_root(frame)) if name in above]
+        return next((name for name in candidates if "optical" not in name), None)
 
-    def _ancestors(self, frame: str, stamp: float) -> dict[str, np.ndarray]:
-        """ancestor_from_frame for the frame itself and each one above it, nearest first."""
-        chain = {frame: np.eye(4)}
-        while True:
-            track = self._moving.get(frame)
-            parent, link = self._static.get(frame) or ((track.parent, track.at(stamp)) if track else ("", None))
-            if link is None or parent in chain:
-                return chain
-            chain[parent], frame = link @ chain[frame], parent
+    def _moves_in_odom(self, name: str) -> bool:
+        return name in self._tree.moving and self._tree.moving[name].parent == self._odom_frame
+
+    def _vehicle_from(self, frame: str) -> np.ndarray | None:
+        vehicle = self._vehicle(frame)
+        return None if vehicle is None else self._tree.lookup(vehicle, frame)
+
+    def _axes(self, frame: str) -> Axes:
+        return camera_axes(frame, self._tree, self._vehicle_from(frame), self._given_mount)
+
+    def _rectification(self, camera: Camera) -> np.ndarray:
+        """What follows the mounting. camera_mount is the camera's own place, so it takes no offset from P."""
+        pose = frame_from_rectified(camera)
+        return pose if self._given_mount is None else compose(pose[:3, :3], (0, 0, 0))
+
+    def _frame_from_optical(self, frame: str, axes: Axes, camera: Camera) -> np.ndarray:
+        if self._given_mount is not None and frame == self._base():
+            return self._given_mount @ self._rectification(camera)
+        return axes.frame_from_optical @ frame_from_rectified(camera)
+
+    def _from_optical(self, base: str, frame: str, stamp: float) -> np.ndarray | None:
+        if self._given_mount is not None:
+            return self._given_mount
+        base_from_frame = self._tree.lookup(base, frame, stamp)
+        return None if base_from_frame is None else base_from_frame @ self._axes(frame).frame_from_optical
+
+    def _steady_mount(self, frame: str, axes: Axes, rectification: np.ndarray) -> np.ndarray | None:
+        if self._given_mount is not None:
+            return self._given_mount @ rectification
+        if (vehicle_from_frame := self._vehicle_from(frame)) is None:
+            return None
+        mount = vehicle_from_frame @ axes.frame_from_optical @ rectification
+        offset = mount - BODY_FROM_OPTICAL
+        if np.abs(offset[:3, :3]).max() < _MOUNT_TOLERANCE and np.linalg.norm(offset[:3, 3]) < _AT_THE_CAMERA_M:
+            return None  # only the camera's own housing, which says nothing of the vehicle
+        # A new mount restarts the forecaster, so one that trembles in /tf is held.
+        if self._mount is None or np.abs(mount - self._mount).max() > _MOUNT_TOLERANCE:
+            self._mount = mount
+        return self._mount
+
+    def _motion_warnings(self, stamp: float, frame: str, has_pose: bool, has_speed: bool) -> list[str]:
+        has_motion = has_pose or has_speed
+        track, speeds = self._source(frame)[1], self._speeds
+        streams = []
+        if track is not None:
+            self._pose_timing.check(stamp, track, usable=has_pose or track.at(stamp) is not None)
+            streams.append(self._pose_timing)
+        if speeds.stamps:
+            self._speed_timing.check(stamp, speeds, usable=has_motion)
+            streams.append(self._speed_timing)
+        warnings = [stream.fault for stream in streams if stream.fault]
+        if self._odometry is not None and not self._odometry.has_heading:
+            warnings.append("odometry has positions but no orientation, so it gives only the speed")
+        if has_motion:
+            return warnings
+        if not warnings and any(stream.stopped for stream in streams):
+            warnings.append("odometry has stopped, so motion comes from the images")
+        if track is None and (links := self._unused_links(frame)):
+            warnings.append(
+                f"tf does not move the camera in the frame {self._odom_frame}, but has {', '.join(links[:4])}: "
+                "set odom_frame to the fixed one"
+            )
+        return warnings
+
+    def _unused_links(self, frame: str) -> list[str]:
+        """What moves in tf, other than the vehicle's own joints and the node's forecasts."""
+        tree, links = self._tree, []
+        for child, track in tree.moving.items():
+            above = list(tree.ancestors(track.parent))
+            if tree.static_root(frame) not in above and not any(name.endswith(_VEHICLE_FRAMES) for name in above):
+                links.append(f"{track.parent} -> {child}")
+        return sorted(links)
 
 
-def _frame(name: str) -> str:
-    return name.lstrip("/")
+def _innermost(message: Any, field: str) -> Any:
+    """Stamped and WithCovariance messages wrap a field in another of the same name."""
+    while hasattr(message, field):
+        message = getattr(message, field)
+    return message
 
 
-def _speed(twist: Any) -> float:
-    return math.copysign(math.hypot(twist.linear.x, twist.linear.y, twist.linear.z), twist.linear.x)
-
-
-def _pose(position: Any, rotation: Any) -> np.ndarray:
-    return pose_from_quaternion((position.x, position.y, position.z), (rotation.x, rotation.y, rotation.z, rotation.w))
+def _speed(message: Any) -> float:
+    if hasattr(message, "data"):
+        return float(message.data)
+    if hasattr(message, "vector"):  # as GPS receivers give it, in axes that are not the vehicle's
+        return math.hypot(*xyz(message.vector))
+    velocity = xyz(_innermost(message, "twist").linear)
+    return math.copysign(math.hypot(*velocity), velocity[0])

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 import yaml
+from mcap.reader import make_reader
+from mcap.writer import IndexType, Writer
 from rosbags.convert.converter import convert
+from rosbags.rosbag1 import Reader
 
 from fdp_core import InputError
 from fdp_core.drives import DriveOptions, open_drive
 from fdp_core.geometry.poses import base_from_mounted_camera, invert
-from tests.bags import MOUNT, transforms, write_bag
+from tests.bags import MOUNT, camera_info, make, motion, transforms, write_bag
 
 
 @pytest.fixture(scope="module")
@@ -154,3 +157,101 @@ def test_odometry_in_tf_alone_under_another_name(tmp_path, frames):
     moves = [("/tf", transforms(100 + frame.stamp, ("world", "base_link", base[frame.index]))) for frame in frames]
     bag = write_bag(tmp_path / "bag", frames, omit=["/odom"], extra=moves)
     assert list(open_drive(bag, DriveOptions(odom_frame="world")))[-1].pose == pytest.approx(frames[3].pose, abs=1e-6)
+
+
+def with_motion(path, frames, topics, extra=()):
+    """No /odom, but the same motion on other topics, whose speed is 7 m/s."""
+    base = [frame.pose @ invert(base_from_mounted_camera(MOUNT)) for frame in frames]
+    messages = [
+        (topic, motion(f"geometry_msgs/{kind}", 100 + frame.stamp, base[frame.index], 7.0))
+        for frame in frames
+        for topic, kind in topics.items()
+    ]
+    return write_bag(path, frames, omit=["/odom"], extra=[*messages, *extra])
+
+
+def test_a_bag_gives_its_mount_even_with_no_odometry(tmp_path, frames):
+    for frame in open_drive(write_bag(tmp_path / "bag", frames, omit=["/odom"])):
+        assert (frame.mount, frame.warnings) == (pytest.approx(base_from_mounted_camera(MOUNT)), ())
+
+
+@pytest.mark.parametrize("topic", ["/cmd_vel", "/mavros/setpoint_velocity/vel", "/base_controller/reference"])
+def test_a_command_is_used_only_if_asked_for(tmp_path, frames, topic):
+    bag = with_motion(tmp_path / "bag", frames, {topic: "TwistStamped"})
+    last = list(open_drive(bag))[-1]
+    assert last.speed is None
+    assert f"not using {topic} (a command" in last.warnings[0]
+    assert list(open_drive(bag, DriveOptions(odom_topic=topic)))[-1].speed == 7
+
+
+def test_a_measured_speed_or_pose_is_found(tmp_path, frames):
+    topics = {"/van/pose": "PoseStamped", "/cmd_vel": "TwistStamped", "/van/twist": "TwistWithCovarianceStamped"}
+    both = with_motion(tmp_path / "both", frames, topics)
+    assert list(open_drive(both))[-1].speed == 7
+    lone = with_motion(tmp_path / "lone", frames, {"/van/pose": "PoseStamped"})
+    for drive, index in ((open_drive(lone), 3), (open_drive(both, DriveOptions(odom_topic="/van/pose")), 0)):
+        assert list(drive)[index].pose == pytest.approx(frames[index].pose, abs=1e-6)
+
+
+def test_a_topic_of_an_unread_type_is_named(tmp_path, frames):
+    bag = write_bag(tmp_path / "bag", frames, extra=[("/gear", make("std_msgs/String", "D"))])
+    with pytest.raises(InputError, match="has /gear as std_msgs/msg/String, which is not read"):
+        open_drive(bag, DriveOptions(odom_topic="/gear"))
+
+
+@pytest.mark.parametrize("blanks", [2, 4])
+def test_the_first_valid_camera_info_is_used(tmp_path, frames, blanks):
+    infos = [camera_info(100 + frame.stamp, frame.camera) for frame in frames]
+    for info in infos[:blanks]:
+        info.k, info.p = np.zeros(9), np.zeros(12)
+    bag = write_bag(tmp_path / "bag", frames, omit=["/front/camera_info"], extra=[("/info", info) for info in infos])
+    if blanks == len(frames):
+        with pytest.raises(InputError, match=r"no usable CameraInfo.*not calibrated"):
+            open_drive(bag)
+    else:
+        assert [frame.camera for frame in open_drive(bag)] == [frames[0].camera] * 4
+
+
+def write_mcap(path, records, **options):
+    """From (topic, type, definition, encoding, time, data)."""
+    with path.open("wb") as stream:
+        writer, channels = Writer(stream, **options), {}
+        writer.start()
+        for topic, kind, definition, encoding, time_ns, data in records:
+            if topic not in channels:
+                schema = writer.register_schema(kind, encoding, definition)
+                channels[topic] = writer.register_channel(topic, encoding, schema)
+            writer.add_message(channels[topic], time_ns, data, time_ns)
+        writer.finish()
+    return path
+
+
+@pytest.mark.parametrize("options", [{}, {"use_chunking": False, "index_types": IndexType.NONE}])
+def test_a_json_channel_is_no_damage(tmp_path, frames, options, caplog):
+    with next(write_bag(tmp_path / "bag", frames).glob("*.mcap")).open("rb") as stream:
+        records = [
+            (channel.topic, schema.name, schema.data, "cdr", message.log_time, message.data)
+            for schema, channel, message in make_reader(stream).iter_messages()
+        ]
+    path = write_mcap(tmp_path / "notes.mcap", [("/notes", "notes", b"{}", "json", 0, b"{}"), *records], **options)
+    assert assert_starts_with(open_drive(path), frames) == 4
+    assert not caplog.text
+
+
+def test_ros_1_messages_in_mcap(tmp_path, frames, caplog):
+    with Reader(write_ros_1_bag(tmp_path, frames)) as reader:
+        records = [
+            (each.topic, each.msgtype.replace("/msg/", "/"), each.msgdef.data.encode(), "ros1", time_ns, data)
+            for each, time_ns, data in reader.messages()
+        ]
+    *_, last = drive = open_drive(write_mcap(tmp_path / "ros1.mcap", records))
+    assert assert_starts_with(drive, frames) == 4
+    assert last.pose == pytest.approx(frames[3].pose, abs=1e-6)
+    assert not caplog.text
+
+
+def test_protobuf_is_named(tmp_path, caplog):
+    path = write_mcap(tmp_path / "a.mcap", [("/camera", "foxglove.CompressedImage", b"", "protobuf", 0, b"\n")])
+    with pytest.raises(InputError, match="protobuf messages are not read: convert"):
+        open_drive(path)
+    assert not caplog.text
