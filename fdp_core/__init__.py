@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from fdp_core.errors import InputError, StaleFrameError
+from fdp_core.errors import InputError, StaleFrameError, UnusableFrameError
 from fdp_core.geometry.camera import Camera
 
 if TYPE_CHECKING:
     from fdp_core.forecaster import Forecaster
 
-__all__ = ["Camera", "Forecaster", "InputError", "StaleFrameError"]
+__all__ = ["Camera", "Forecaster", "InputError", "StaleFrameError", "UnusableFrameError"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,7 +1,7 @@
 """Camera frames in, future depth out. The node, the command line and evaluation all run this."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -10,17 +10,24 @@ import torch
 
 from fdp_core.adaptation.settings import AdaptationConfig, AdaptationMode
 from fdp_core.drives.base import Drive, Frame
+from fdp_core.drives.mask_files import read_mask
 from fdp_core.errors import InputError, StaleFrameError
 from fdp_core.files import require_new
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.levelling import levelling_rotation
+from fdp_core.geometry.poses import base_from_mounted_camera, is_rigid
 from fdp_core.networks.inputs import Preprocessor
 from fdp_core.networks.model_files import load_model, save_model
 from fdp_core.networks.protocol import Model
 from fdp_core.networks.runtime.devices import choose_device, fastest_dtype
 from fdp_core.perception.health import ClockMonitor, Health, PictureMonitor
-from fdp_core.perception.settings import HealthSettings
+from fdp_core.perception.pitch import PitchFinder
+from fdp_core.perception.scene import Scene
+from fdp_core.perception.settings import HealthSettings, PitchSettings
 from fdp_core.pipelines import PIPELINES
+
+_SAME_TILT_RAD = 0.02  # a mount on a suspension or a gimbal is never quite the same twice
 
 _log = logging.getLogger(__name__)
 
@@ -31,6 +38,9 @@ class Forecaster:
     Adaptation runs on a thread of its own, and its weights are due at a set time of the drive. By default `step` waits
     for weights that are overdue, which makes runs repeatable. With `realtime=True` it never waits. `adapt="scale"`
     takes no gradients. `camera_height`, in metres above the road, gives adaptation its scale where odometry does not.
+
+    `mount` is the camera's x, y, z, roll, pitch, yaw on the vehicle, or the 4x4 base_from_optical: a rolled or pitched
+    picture is then turned upright inside. `mask` is a picture that is black where the camera shows no world.
 
     Without `horizons` it gives the model's own. `outputs` names what the model gives beside depth.
     """
@@ -45,6 +55,9 @@ class Forecaster:
         realtime: bool = False,
         camera_height: float | None = None,
         precision: Literal["auto", "fp32"] = "auto",
+        *,
+        mount: Sequence[float] | np.ndarray | None = None,
+        mask: str | Path | np.ndarray | None = None,
     ) -> None:
         config = AdaptationConfig(mode=adapt, realtime=realtime, camera_height_m=camera_height)
         if precision not in ("auto", "fp32"):
@@ -56,23 +69,36 @@ class Forecaster:
         self.horizons, self.outputs = settings.horizons(horizons), settings.outputs
         self._pipeline = PIPELINES[settings.kind](self._model, self.device, self.dtype, config)
         self.adapter = self._pipeline.adapter
-        self.set_camera(camera)
+        self._mask = None if mask is None else read_mask(mask)
+        self.set_camera(camera, mount)
 
-    def set_camera(self, camera: Camera) -> None:
-        """Follows a change of resolution or calibration. What was adapted stays."""
-        self.camera = camera
-        self._preprocess = Preprocessor(camera, self._model.network.settings.input_size(camera))
-        self._restart()
+    def set_camera(self, camera: Camera, mount: Sequence[float] | np.ndarray | None = None) -> None:
+        """Follows a change of resolution, calibration or mounting. What was adapted stays."""
+        camera.require_plausible()
+        base_from_optical = None if mount is None else _mount_pose(mount)
+        self._look(camera, _level_by(base_from_optical))
+        self.camera, self.mount = camera, base_from_optical
+        self._clock = ClockMonitor(HealthSettings())
+
+    def follow(self, camera: Camera, mount: np.ndarray | None) -> None:
+        """The same for every frame of a stream: it does nothing unless something has changed."""
+        if mount is None or self.mount is None:
+            tilted = (mount is None) != (self.mount is None)
+        else:
+            tilted = np.linalg.norm(mount[2, :3] - self.mount[2, :3]) > _SAME_TILT_RAD
+        if tilted or camera != self.camera:
+            self.set_camera(camera, mount)
 
     @property
     def view(self) -> Camera:
-        """The grid that frames are resampled to, and that forecasts are on."""
-        return self._preprocess.view
+        """The grid that forecasts are on."""
+        levelling = self._preprocess.levelling
+        return self._preprocess.view if levelling is None else levelling.view
 
     def reset(self) -> None:
         """Starts a new drive, from the model's own weights."""
         self.adapter.reset()
-        self._restart()
+        self.set_camera(self.camera, self.mount)
 
     def save_model(self, path: str | Path) -> None:
         """Writes the model, with what has been adapted, as a new model file. `step` may run meanwhile."""
@@ -102,19 +128,45 @@ class Forecaster:
         frame = self._preprocess(rgb, stamp, pose, speed)
         if clock_jump_s := self._clock.jump_s(stamp):
             self._clear_history()
-        health = Health(self._picture.fault(frame), clock_jump_s)
+        health = Health(self._picture.fault(frame, self._speed_mps), clock_jump_s=clock_jump_s)
         self.adapter.swap_in_due_weights(stamp)
         drawn = [horizon for horizon in self.horizons if images_for is None or horizon in images_for]
-        return self._pipeline.step(frame, health, self.horizons, drawn)
+        forecast, levelling = self._pipeline.step(frame, health, self.horizons, drawn), self._preprocess.levelling
+        if forecast.scene is not None:
+            self._speed_mps = forecast.scene.ego.speed_mps
+            self._follow_pitch(forecast.scene)
+        return forecast if levelling is None else forecast.in_camera(levelling)
 
-    def _restart(self) -> None:
-        self._clock = ClockMonitor(HealthSettings())
+    def _follow_pitch(self, scene: Scene) -> None:
+        """Levels the pictures anew if the travel shows that their view is steeply pitched."""
+        if (down := self._pitch.down(scene)) is not None and levelling_rotation(down) is not None:
+            if (levelling := self._preprocess.levelling) is not None:
+                down = levelling.camera_from_level @ down
+            self.adapter.reset()  # it has learned from a tilted view
+            self._look(self.camera, levelling_rotation(down))
+
+    def _look(self, camera: Camera, camera_from_level: np.ndarray | None) -> None:
+        self._preprocess = Preprocessor(camera, self._model.network.settings.input_size, camera_from_level, self._mask)
         self._clear_history()
 
     def _clear_history(self) -> None:
-        self._pipeline.start(self.view)
-        self._picture = PictureMonitor(HealthSettings())
+        self._pipeline.start(self._preprocess.view)
+        self._picture, self._pitch = PictureMonitor(HealthSettings()), PitchFinder(PitchSettings())
+        self._speed_mps = 0.0
         self.adapter.restart_clock()
+
+
+def _mount_pose(mount: Sequence[float] | np.ndarray) -> np.ndarray:
+    values = np.array(mount, np.float64)
+    if values.ndim == 1:
+        return base_from_mounted_camera(values.tolist())
+    if not is_rigid(values):
+        raise InputError("the mount must be x, y, z, roll, pitch, yaw, or a rigid 4x4 transform")
+    return values
+
+
+def _level_by(base_from_optical: np.ndarray | None) -> np.ndarray | None:
+    return None if base_from_optical is None else levelling_rotation(-base_from_optical[2, :3])
 
 
 def forecast_drive(
@@ -125,8 +177,7 @@ def forecast_drive(
     used = dropped = 0
     for frame in drive:
         on_frame()
-        if frame.camera != forecaster.camera:
-            forecaster.set_camera(frame.camera)
+        forecaster.follow(frame.camera, frame.mount)
         if frame.stamp is None:
             if any(forecaster.horizons):
                 raise InputError(f"{drive.name} has no times.txt: give --rate, or --horizons 0 for unrelated stills")

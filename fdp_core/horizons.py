@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fdp_core.errors import InputError
+from fdp_core.errors import HorizonError, InputError
 
 DEFAULT_HORIZONS = (0.0, 0.1, 0.3, 1.0)
 MAX_HORIZON_S = 2.0
@@ -44,3 +44,8 @@ def frame_at(stamps: np.ndarray, index: int, horizon_s: float) -> int | None:
         elif stamps[later] > target:
             break
     return best if abs(stamps[best] - target) <= MAX_STAMP_MISS_S else None
+
+
+class ByHorizon[ValueT](dict[float, ValueT]):
+    def __missing__(self, horizon_s: float) -> ValueT:
+        raise HorizonError(f"there is no horizon {horizon_s} s here, but {list(self)}: ask the Forecaster for it")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
+import numpy as np
 import torch
 
 from fdp_core.adaptation.adapter import Adapter
@@ -10,9 +11,10 @@ from fdp_core.adaptation.continual import ContinualAdapter
 from fdp_core.adaptation.first_clip import FirstClipAdapter
 from fdp_core.adaptation.settings import AdaptationConfig
 from fdp_core.forecasting.depth_images import DepthImages
-from fdp_core.forecasting.forecast import Forecast
+from fdp_core.forecasting.forecast import Forecast, filled
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.geometry.camera import Camera
+from fdp_core.horizons import ByHorizon
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.paper.runtime import ClipRuntime
 from fdp_core.networks.protocol import Model, PresentRuntime
@@ -40,10 +42,11 @@ class ScenePipeline:
         self._runtime: PresentRuntime = model.network.runtime(device, dtype)
         self._max_depth_m, self._settings = model.network.settings.max_depth_m, PerceptionSettings()
         self.adapter = ContinualAdapter(model, self._runtime, config, self._settings)
+        self._camera_height_m = config.camera_height_m
         self._draw: DepthImages | None = None
 
     def start(self, view: Camera) -> None:
-        self._builder = SceneBuilder(view, self._max_depth_m, self._settings)
+        self._builder = SceneBuilder(view, self._max_depth_m, self._settings, self._camera_height_m)
         if self._draw is None or self._draw.view != view:  # or its CUDA graphs would have to be recorded again
             self._draw = DepthImages(view, self._runtime.device, self._runtime.refiner, ImageSettings())
 
@@ -54,7 +57,7 @@ class ScenePipeline:
         present = self.adapter.present_depth(frame)
         scene, evidence = self._builder.step(frame, present, health)
         forecast = Forecast.of(scene, self._draw, horizons, images_for)
-        if not health.fault:
+        if not (scene.health.fault or scene.health.warnings):
             self.adapter.observe(frame, present, evidence)
         return forecast
 
@@ -72,9 +75,15 @@ class ClipPipeline:
     def step(
         self, frame: FrameInput, health: Health, horizons: Sequence[float], images_for: Collection[float]
     ) -> Forecast:
+        if health.fault:
+            self._runtime.clear()  # so that no clip has this frame in it, to forecast from or to adapt on
+            return Forecast(frame.stamp, frame.view, health, filled(frame.view, images_for, np.nan))
         self._runtime.add(frame)
-        depth = {horizon: self._runtime.depth_m() for horizon in images_for}
-        if not health.fault and (clip := self._runtime.whole_clip()):
+        depth = ByHorizon({horizon: self._runtime.depth_m() for horizon in images_for})
+        if frame.hidden is not None:
+            for depth_m in depth.values():
+                depth_m[frame.hidden.repeat(2, 0).repeat(2, 1)] = np.nan
+        if clip := self._runtime.whole_clip():
             self.adapter.observe(clip, frame.stamp)
         return Forecast(frame.stamp, frame.view, health, depth)
 

@@ -10,10 +10,12 @@ from fdp_core.errors import InputError, StaleFrameError, first_line
 from fdp_core.forecaster import Forecaster
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.messages.images import decode_for, stamp_seconds
+from fdp_core.messages.pictures import BitDepth
 from fdp_core.program import leave_cores_free
 from fdp_ros.inputs import Inputs, Observation
 from fdp_ros.outputs import Outputs
 from fdp_ros.status import Status
+from fdp_ros.warm_up import warm_up
 
 
 class Worker:
@@ -31,7 +33,7 @@ class Worker:
         self._forecaster, self._lock, self._clock = forecaster, lock, clock
         self._inputs, self._outputs, self._status = inputs, outputs, status
         self.motion_source = "none"
-        self._frames_without_motion = 0
+        self._bit_depth, self._has_camera = BitDepth(), False
         # Not a subclass: threadpoolctl keeps hold of the last thread that called it, and would keep the model with it.
         self._thread = threading.Thread(target=self._run, name="fdp-forecast", daemon=True)
         self._thread.start()
@@ -60,11 +62,14 @@ class Worker:
         started = time.monotonic()
         header, forecaster = observation.message.header, self._forecaster
         stamp = stamp_seconds(header)
-        rgb, camera = decode_for(observation.message, observation.camera, forecaster.view.width)
+        rgb, camera = decode_for(observation.message, observation.camera, forecaster.view.width, self._bit_depth)
         wanted = self._outputs.images_wanted()
         with self._lock:
-            if camera != forecaster.camera:
-                forecaster.set_camera(camera)
+            stand_in = forecaster.view
+            forecaster.follow(camera, observation.mount)
+            if not self._has_camera and forecaster.view != stand_in and forecaster.device.type == "cuda":
+                warm_up(forecaster)  # or each new listener would have a CUDA graph recorded in the middle of the drive
+            self._has_camera = True
             forecast = forecaster.step(rgb, stamp, observation.pose, speed=observation.speed, images_for=wanted)
         observed = Header(stamp=header.stamp, frame_id=header.frame_id or "camera")
         self._outputs.publish(forecast, observed, rgb, observation.frame_from_optical)
@@ -79,19 +84,14 @@ class Worker:
 
     def _report(self, forecast: Forecast, observation: Observation) -> None:
         fault, forecaster = self._status.fault, self._forecaster
-        source = self.motion_source = forecast.motion_source
+        self.motion_source = forecast.motion_source
         if forecast.fault:
             fault("picture", f"{forecast.fault}, so depth is unknown and no clouds are published")
         if forecast.health.clock_jump_s:
             fault("clock", f"the stamps jumped by {forecast.health.clock_jump_s:+.1f} s, so motion is measured anew")
         if failure := forecaster.adapter.failure:
             fault("adaptation", f"adaptation failed, so the model's own weights are in use: {failure}")
-        if "motion" not in forecaster.outputs:
-            return
-        self._frames_without_motion = self._frames_without_motion + 1 if source == "none" else 0
-        if self._frames_without_motion > 1:  # the first frame never has any
-            fault("motion", "motion is unknown: there is no odometry, and too little to track")
         if observation.warnings:
             fault("odometry input", "; ".join(observation.warnings))
-        if forecast.health.odometry_jumped:
-            fault("odometry", "odometry jumped as no vehicle can, so motion comes from the images")
+        for warning in forecast.warnings:
+            fault(warning, warning)

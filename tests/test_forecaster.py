@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from fdp_core import Camera, Forecaster, InputError, StaleFrameError
+from fdp_core import Camera, Forecaster, InputError, StaleFrameError, UnusableFrameError
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.drives.synthetic.world import World, street, wall
 from fdp_core.evaluation.metrics import Truth
@@ -78,11 +78,18 @@ def test_output_resumes_after_a_small_jump_back(forecaster, street):
 
 
 @pytest.mark.parametrize("level", [0, 255])
-def test_blank_frames_give_no_motion_and_no_nan(forecaster, street, level):
+def test_blank_frames_give_no_motion(forecaster, street, level):
     blank = np.full_like(street.frame(0).rgb, level)
     forecast = [forecaster.step(blank, 0.1 * index) for index in range(3)][-1]
     assert forecast.motion_source == "none"
-    assert not np.isnan(forecast.depth[2]).any()
+    assert np.isnan(forecast.depth[2]).all()
+
+
+def test_a_horizon_that_was_not_asked_for_names_those_that_were(forecaster, street):
+    forecast = forecaster.step(street.frame(0).rgb, 0.0)
+    for ask in (forecast.obstacles, forecast.points, forecast.depth.__getitem__, forecast.uncertainty.__getitem__):
+        with pytest.raises(InputError, match=r"^there is no horizon 0.5 s here, but \[0.0, 0.3, 2.0\]"):
+            ask(0.5)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +130,8 @@ def test_a_blank_picture_is_unusable(model, street, level, cause):
     assert cause in forecast.fault
     assert np.isinf(forecast.uncertainty[0.3]).all()
     assert np.isnan(forecast.known_depth(0.3)).all()
-    assert not len(forecast.points(0.3))
+    with pytest.raises(UnusableFrameError, match=cause):
+        forecast.points(0.3)
     assert forecaster.step(frame.rgb // 4, 0.1).fault == ""
 
 

@@ -13,6 +13,7 @@ import torch
 from fdp_core.adaptation.settings import JITTER_S, AdaptationConfig
 from fdp_core.errors import first_line
 from fdp_core.networks.protocol import Adapted, Parameters
+from fdp_core.networks.runtime.devices import without_tf32
 
 _log = logging.getLogger(__name__)
 
@@ -92,7 +93,7 @@ class Adapter(ABC):
     def _on_own_stream(self, learn: Callable[[], Parameters | None]) -> Parameters | None:
         if self._stream is None:
             return learn()
-        with torch.cuda.stream(self._stream):
+        with torch.cuda.stream(self._stream), without_tf32(self._stream.device):
             parameters = learn()
         self._stream.synchronize()
         return parameters

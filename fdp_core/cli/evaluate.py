@@ -44,6 +44,7 @@ class Evaluate(ForecastingOptions):
         from fdp_core.evaluation.sheet import Sheet
         from fdp_core.forecaster import Forecaster
         from fdp_core.networks.model_files import load_model
+        from fdp_core.outputs.summary import DriveSummary
 
         model = load_model(self.model)
         settings = model.network.settings
@@ -53,8 +54,9 @@ class Evaluate(ForecastingOptions):
             drives[0].camera, computed, model, self.device, self.adapt, camera_height=self.camera_height, mask=self.mask
         )
         self.protocol.require_scorable(drives, horizons)
-        results = evaluate(forecaster, drives, horizons, self.protocol, self.odometry == "on", self.copy)
-        print(format_scores(results))
+        summary = DriveSummary()
+        results = evaluate(forecaster, drives, horizons, self.protocol, self.odometry == "on", self.copy, summary)
+        print(f"{format_scores(results)}\n\n{summary}")
         if self.json:
             report = {
                 "model": str(self.model or "default"),

@@ -1,6 +1,5 @@
 """`fdp predict`."""
 
-from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +41,7 @@ class Predict(ForecastingOptions):
             raise InputError(f"--video {self.video} must end in .mp4")
 
         from fdp_core.forecaster import Forecaster, forecast_drive
+        from fdp_core.outputs.summary import DriveSummary
 
         forecaster = Forecaster(
             drive.camera,
@@ -52,7 +52,7 @@ class Predict(ForecastingOptions):
             camera_height=self.camera_height,
             mask=self.mask,
         )
-        folder, faults = ForecastFolder(self.out), Counter[str]()
+        folder, summary = ForecastFolder(self.out), DriveSummary()
         with ExitStack() as stack:
             progress = stack.enter_context(tqdm(desc=drive.name, total=len(drive), unit="frame", disable=None))
             if self.bag:
@@ -60,14 +60,13 @@ class Predict(ForecastingOptions):
 
                 add_to_bag = stack.enter_context(forecast_bag(self.bag, forecaster.horizons, forecaster.outputs))
             for frame, forecast in forecast_drive(forecaster, drive, self.odometry == "on", progress.update):
-                for horizon in forecast.depth:
-                    folder.write(frame.name, horizon, forecast.known_depth(horizon), forecast.camera)
+                for horizon, depth_m in forecast.depth.items():
+                    folder.write(frame.name, horizon, depth_m, forecast.camera)
                 if self.bag:
                     add_to_bag(frame, forecast)
-                faults[forecast.fault] += 1
-        print(f"Wrote {faults.total()} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")
-        for fault in filter(None, faults):
-            print(f"Depth is unknown in {faults[fault]} of them: {fault}.")
+                summary.add(frame, forecast)
+        print(f"Wrote {summary.frames} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")
+        print(summary)
         if self.save_model:
             forecaster.save_model(self.save_model)
             print(f"Wrote {self.save_model}: {forecaster.adapter.state}.")

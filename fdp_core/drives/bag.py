@@ -22,6 +22,7 @@ from fdp_core.geometry.poses import transform
 from fdp_core.messages.clouds import decode_cloud
 from fdp_core.messages.images import camera_from_info, decode_image, is_rectified_topic, stamp_seconds
 from fdp_core.messages.odometry import MOTION_TYPES, ODOMETRY, POSES, TWISTS, EgoSensors
+from fdp_core.messages.pictures import BitDepth
 from fdp_core.messages.transforms import frame_name
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -73,12 +74,13 @@ class BagDrive(Drive):
                 sensors.add_transforms(self._first("/tf_static"), static=True)
         said: set[str] = set()
         skipped: Counter[str] = Counter()
-        index = -1
+        index, bit_depth = -1, BitDepth()
         for topic, message in self._images_last():
             try:
                 if topic == self._image_topic:
                     index += 1
-                    stamp, rgb = stamp_seconds(message.header), require_size("the image", decode_image(message), camera)
+                    stamp = stamp_seconds(message.header)
+                    rgb = require_size("the image", decode_image(message, bit_depth), camera)
                     ego = sensors.state(stamp, message.header.frame_id, camera)
                     warnings = ego.warnings + (self._passed_over if ego.pose is None and ego.speed is None else ())
                     for warning in sorted(set(warnings) - said):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fdp_core.drives.skipping import skip_unreadable
 from fdp_core.geometry.camera import Camera
 
 
@@ -54,7 +55,7 @@ class IndexedDrive(Drive):
         return any(map(self.has_depth, range(len(self))))
 
     def __iter__(self) -> Iterator[Frame]:
-        return map(self.frame, range(len(self)))
+        return skip_unreadable(self.name, self.frame, len(self))
 
 
 class Excerpt(IndexedDrive):

@@ -11,7 +11,6 @@ import numpy as np
 from fdp_core.drives.base import Frame, IndexedDrive
 from fdp_core.drives.image_files import IMAGE_SUFFIXES, ImageFiles, picture_sizes, read_depth, require_size, write_depth
 from fdp_core.drives.options import DriveOptions
-from fdp_core.drives.skipping import skip_unreadable
 from fdp_core.drives.tables import POSE_TITLE, read_poses, read_times
 from fdp_core.errors import InputError
 from fdp_core.files import natural_order, writing
@@ -60,9 +59,6 @@ class FolderDrive(IndexedDrive):
 
     def __len__(self) -> int:
         return len(self._images)
-
-    def __iter__(self) -> Iterator[Frame]:
-        return skip_unreadable(self.name, self.frame, len(self))
 
     def frame(self, index: int) -> Frame:
         path = self._images[index]

@@ -1,7 +1,6 @@
 """KITTI's synced and rectified raw drives, with the depth benchmark's annotated maps, as they unpack."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy.spatial.transform import Rotation
 from fdp_core.drives.base import Frame, IndexedDrive
 from fdp_core.drives.image_files import ImageFiles, read_depth, require_size
 from fdp_core.drives.options import KittiOptions
-from fdp_core.drives.skipping import skip_unreadable
 from fdp_core.errors import InputError
 from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.lidar import project_sweep
@@ -80,9 +78,6 @@ class KittiDrive(IndexedDrive):
 
     def __len__(self) -> int:
         return len(self._numbers)
-
-    def __iter__(self) -> Iterator[Frame]:
-        return skip_unreadable(self.name, self.frame, len(self))
 
     def frame(self, index: int) -> Frame:
         number, stamp = self._numbers[index], float(self.stamps[index])

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from tqdm import tqdm
 
 from fdp_core.drives.base import IndexedDrive
@@ -13,6 +14,7 @@ from fdp_core.evaluation.warp import plain_warp
 from fdp_core.forecaster import Forecaster, forecast_drive
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.geometry.poses import invert, transform
+from fdp_core.outputs.summary import DriveSummary
 
 
 def evaluate(
@@ -22,6 +24,7 @@ def evaluate(
     protocol: Protocol,
     odometry: bool = True,
     copy: bool = False,
+    summary: DriveSummary | None = None,
 ) -> list[tuple[str, list[Score]]]:
     """Each drive's scores. With `copy`, the present stands as the forecast for every horizon."""
     results = []
@@ -32,6 +35,8 @@ def evaluate(
                 scorer = Scorer(clip, horizons, protocol.crop, protocol.first_frame)
                 if any(protocol.scored_frames(clip, horizon) for horizon in horizons):
                     for frame, forecast in forecast_drive(forecaster, clip, odometry, progress.update):
+                        if summary is not None:
+                            summary.add(frame, forecast)
                         depth = dict.fromkeys((0.0, *horizons), forecast.depth[0]) if copy else forecast.depth
                         scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
                         if forecast.scene is not None and not copy:
@@ -44,6 +49,7 @@ def evaluate(
 
 
 def _geometric_scores(forecast: Forecast, horizon_s: float, truth: Truth) -> dict[str, float]:
-    cloud = transform(invert(forecast.motion[horizon_s]), forecast.obstacles(horizon_s))
-    warped = plain_warp(forecast, horizon_s) if horizon_s else forecast.depth[0]
+    obstacles = np.zeros((0, 3)) if forecast.fault else forecast.obstacles(horizon_s)
+    cloud = transform(invert(forecast.motion[horizon_s]), obstacles)
+    warped = plain_warp(forecast, horizon_s) if horizon_s and not forecast.fault else forecast.depth[0]
     return {"warp_abs_rel": truth.abs_rel(warped), **obstacle_scores(truth.points(), cloud, forecast.camera)}

@@ -1,9 +1,12 @@
 """A picture sheet: for a few frames, what was seen, what then happened, and what each model forecast."""
 
+from contextlib import suppress
+
 import cv2
 import numpy as np
 
 from fdp_core.drives.base import Excerpt, IndexedDrive
+from fdp_core.errors import InputError
 from fdp_core.evaluation.protocol import Protocol
 from fdp_core.forecaster import Forecaster, forecast_drive
 from fdp_core.geometry.resampling import Resampler
@@ -23,7 +26,8 @@ class Sheet:
             scored = [(clip, *frames) for clip in clips for frames in protocol.scored_frames(clip, horizon).items()]
             for row in range(_ROWS_PER_HORIZON if scored else 0):
                 clip, index, target = scored[(2 * row + 1) * len(scored) // (2 * _ROWS_PER_HORIZON)]
-                self._rows[horizon, clip, index] = _observed(clip, index, target, horizon)
+                with suppress(InputError):  # scoring has named the damaged file already
+                    self._rows[horizon, clip, index] = _observed(clip, index, target, horizon)
 
     def add(self, title: str, forecaster: Forecaster, copy: bool = False, odometry: bool = True) -> None:
         """A column of that forecaster's forecasts, or with `copy`, of its present."""

@@ -15,4 +15,5 @@ def plain_warp(forecast: Forecast, horizon_s: float) -> np.ndarray:
     points = torch.from_numpy(surfaces.points)
     pose = points.new_tensor(invert(exp_twist(horizon_s * forecast.scene.ego.last_twist)))
     moved = torch.tensordot(pose[:3, :3], points, 1) + pose[:3, 3, None, None]
-    return draw_points(moved[None], points[2], points[2], surfaces.camera)[0][0, 0].numpy()
+    depth_m = draw_points(moved[None], points[2], points[2], surfaces.camera)[0][0, 0].numpy()
+    return depth_m if forecast.levelling is None else forecast.levelling(depth_m)

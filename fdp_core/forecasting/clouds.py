@@ -13,7 +13,7 @@ def future_cloud(
     surfaces = scene.surfaces
     within_reach = surfaces.depth_m < driven_m + settings.reach_margin_m
     kept = (surfaces.interval_90 < settings.max_interval_90) | within_reach
-    kept &= (surfaces.depth_m <= surfaces.max_depth_m) & (not scene.health.fault)
+    kept &= surfaces.depth_m <= surfaces.max_depth_m
     chosen = np.flatnonzero(kept if with_road else kept & ~scene.road.mask)
     points, velocity_mps = (
         image.reshape(3, -1).take(chosen, 1) for image in (surfaces.points, scene.traffic.velocity_mps)

@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fdp_core.forecasting.contact import contact_columns
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.drawing import CONTACT_DEPTH_M, draw_points
 from fdp_core.geometry.poses import invert
 from fdp_core.networks.default.refiner import Drawn, Refine
+from fdp_core.networks.protocol import SKY_M
 from fdp_core.networks.runtime.graphs import DeviceFunction
 from fdp_core.perception.scene import Scene
 
@@ -26,25 +28,40 @@ class DepthImages(DeviceFunction):
     def __init__(self, view: Camera, device: torch.device, refine: Refine | None, settings: ImageSettings) -> None:
         super().__init__(device)
         self.view, self._half, self._refine, self._settings = view, view.halved(), refine, settings
-        rays = torch.from_numpy(self._half.rays()).to(device)
+        self._rays = self._half.rays()
+        rays = torch.from_numpy(self._rays).to(device)
         self._right, self._down = (rays[None, None, ..., axis].contiguous() for axis in (0, 1))  # X / Z and Y / Z
 
     def __call__(self, scene: Scene, poses: Mapping[float, np.ndarray]) -> tuple[Images, Images]:
         """Depth and its 90% interval, (H, W) metres each, for each horizon's present_from_future."""
         halves = {0.0: (scene.surfaces.depth_m, scene.surfaces.interval_90)}
         if ahead := {horizon: pose for horizon, pose in poses.items() if horizon > 0}:
-            halves.update(zip(ahead, self._draw(scene, ahead), strict=True))
+            for (horizon, pose), (half_m, interval_90, seen) in zip(
+                ahead.items(), self._draw(scene, ahead), strict=True
+            ):
+                if (hidden := np.isnan(scene.surfaces.depth_m)).any():
+                    half_m[(seen == 0) & self._was_hidden(hidden, half_m, pose)] = np.nan
+                if (contact_m := contact_columns(scene, horizon, pose, self._settings)) is not None:
+                    np.fmin(half_m, contact_m, out=half_m, where=np.isfinite(contact_m))
+                halves[horizon] = half_m, interval_90
         depth, uncertainty, size = {}, {}, (self.view.width, self.view.height)
         for horizon in poses:
             half_m, interval_90 = halves[horizon]
             # Inverse depth is linear across a plane, and at an edge it leans towards the nearer side.
             depth[horizon] = depth_m = 1 / cv2.resize(1 / half_m, size)
             np.copyto(depth_m, np.inf, where=depth_m > scene.surfaces.max_depth_m)
-            uncertainty[horizon] = depth_m * cv2.resize(interval_90, size)
+            uncertainty[horizon] = np.fmin(depth_m * cv2.resize(interval_90, size), np.inf)  # NaN becomes +Inf
         return depth, uncertainty
 
+    def _was_hidden(self, hidden: np.ndarray, depth_m: np.ndarray, pose: np.ndarray) -> np.ndarray:
+        """Which pixels of a future view show what the present one hides, by their guessed depth or by their place."""
+        points = (self._rays * depth_m[..., None]) @ pose[:3, :3].T + pose[:3, 3]
+        pixels = points[..., :2] / np.maximum(points[..., 2:], 1e-3) * (self._half.fx, self._half.fy)
+        pixels = np.add(pixels, (self._half.cx, self._half.cy)).astype(np.float32)
+        return hidden | cv2.remap(hidden.view(np.uint8), pixels, None, cv2.INTER_NEAREST).view(bool)
+
     def _draw(self, scene: Scene, poses: Mapping[float, np.ndarray]) -> np.ndarray:
-        """(T, 2, h, w): depth, and the interval over the depth."""
+        """(T, 3, h, w): depth, the interval over the depth, and 1 where a point landed or else 0."""
         settings, surfaces, ego = self._settings, scene.surfaces, scene.ego
         # The road ahead will look as it does now. Moving it would only add the errors of its slope and of the path.
         moving_points = np.concatenate([surfaces.points, ~scene.road.mask[None], scene.traffic.velocity_mps])
@@ -61,7 +78,12 @@ class DepthImages(DeviceFunction):
     def on_device(self, *inputs: Tensor) -> list[Tensor]:
         """`moves`, (T, 3, 7), take a point's position, whether it is left behind, and its velocity to each future."""
         moving_points, present_interval, moves, motion, plane = inputs
-        settings, (_, _, present_m) = self._settings, moving_points[:3]
+        # Points that are NaN land nowhere.
+        settings, present_m, present_interval = (
+            self._settings,
+            moving_points[2].nan_to_num(SKY_M),
+            present_interval.nan_to_num(1.0),
+        )
         seconds, _, _, path_interval_m = motion.T[..., None, None, None]
         points = torch.tensordot(moves, moving_points, 1)
         depth_m, interval, seen = draw_points(points, present_m, present_interval * present_m, self._half)
@@ -73,11 +95,14 @@ class DepthImages(DeviceFunction):
         if self._refine is None:
             error = seconds * settings.error_per_s + (1 - seen) * settings.error_if_hidden
         else:
-            present, bearing = present_m.log().expand_as(seen), self._right.expand_as(seen)
+            present, bearing = (
+                torch.where(moving_points[2].isnan(), depth_m, present_m).log(),
+                self._right.expand_as(seen),
+            )
             log_depth, error = self._refine(Drawn(depth_m.log(), present, seen, interval, bearing, motion[:, :3]))
             depth_m = torch.where(self._in_path(depth_m) & (seen > 0), depth_m, log_depth.exp())
         added = (settings.interval_90_per_error * error).square() + (path_interval_m / depth_m).square()
-        return [torch.cat([depth_m, (interval.square() + added).sqrt()], 1)]
+        return [torch.cat([depth_m, (interval.square() + added).sqrt(), seen], 1)]
 
     def _in_path(self, depth_m: Tensor) -> Tensor:
         settings = self._settings

@@ -1,16 +1,19 @@
 """What the forecaster returns."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from fdp_core.errors import InputError
+from fdp_core.errors import InputError, UnusableFrameError
 from fdp_core.forecasting.clouds import future_cloud
-from fdp_core.forecasting.depth_images import DepthImages, Images
+from fdp_core.forecasting.depth_images import DepthImages
 from fdp_core.forecasting.settings import CloudSettings
 from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.levelling import Levelling
+from fdp_core.geometry.poses import compose
+from fdp_core.horizons import ByHorizon
 from fdp_core.perception.ego_motion import MotionSource
 from fdp_core.perception.health import Health
 from fdp_core.perception.scene import Scene
@@ -28,32 +31,55 @@ class Forecast:
     stamp: float
     camera: Camera
     health: Health
-    depth: Images  # metres along Z of the future camera; +Inf beyond range
-    uncertainty: Images = field(default_factory=dict)  # metres: half the width of a 90% interval
-    motion: dict[float, np.ndarray] = field(default_factory=dict)  # 4x4: the future camera in the present one's frame
+    depth: ByHorizon[np.ndarray]  # metres along Z of the future camera; +Inf beyond range, NaN where unknown
+    uncertainty: ByHorizon[np.ndarray] = field(default_factory=ByHorizon)  # metres: half the width of a 90% interval
+    motion: ByHorizon[np.ndarray] = field(
+        default_factory=ByHorizon
+    )  # 4x4: the future camera in the present one's frame
     scene: Scene | None = field(default=None, repr=False)
+    levelling: Levelling | None = field(default=None, repr=False)  # from the scene's frame, if that is a levelled one
 
     @classmethod
     def of(cls, scene: Scene, draw: DepthImages, horizons: Sequence[float], images_for: Collection[float]) -> Self:
         """Along the path that the vehicle is expected to take."""
-        motion = {horizon: scene.ego.present_from_future(horizon) for horizon in horizons}
-        depth, uncertainty = draw(scene, {horizon: motion[horizon] for horizon in images_for})
+        motion = ByHorizon({horizon: scene.ego.present_from_future(horizon) for horizon in horizons})
         if scene.health.fault:
-            uncertainty = {horizon: np.full_like(image, np.inf) for horizon, image in uncertainty.items()}
+            depth, uncertainty = (filled(draw.view, images_for, value) for value in (np.nan, np.inf))
+        else:
+            depth, uncertainty = map(ByHorizon, draw(scene, {horizon: motion[horizon] for horizon in images_for}))
         return cls(scene.stamp, draw.view, scene.health, depth, uncertainty, motion, scene)
+
+    def in_camera(self, levelling: Levelling) -> Self:
+        """A forecast for the level view, as one for the real camera."""
+        turn = compose(levelling.camera_from_level, (0, 0, 0))
+        return replace(
+            self,
+            camera=levelling.view,
+            depth=ByHorizon({horizon: levelling(image) for horizon, image in self.depth.items()}),
+            uncertainty=ByHorizon(
+                {horizon: np.fmin(levelling(image), np.inf) for horizon, image in self.uncertainty.items()}
+            ),
+            motion=ByHorizon({horizon: turn @ pose @ turn.T for horizon, pose in self.motion.items()}),
+            levelling=levelling,
+        )
 
     @property
     def fault(self) -> str:
-        """Why the picture is unusable, if it is. The uncertainty is then infinite, and the clouds are empty."""
+        """Why the picture is unusable, if it is. Depth is then NaN, the uncertainty infinite, and the clouds raise."""
         return self.health.fault
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What is degraded, and why. Empty on a healthy drive."""
+        return self.health.warnings
 
     @property
     def motion_source(self) -> MotionSource:
         return "none" if self.scene is None else self.scene.ego.source
 
     def known_depth(self, horizon_s: float) -> np.ndarray:
-        """For readers of depth alone: NaN, which is unknown, if the picture is unusable."""
-        return np.full_like(self.depth[horizon_s], np.nan) if self.fault else self.depth[horizon_s]
+        """The same as `depth[horizon_s]`."""
+        return self.depth[horizon_s]
 
     def points(self, horizon_s: float) -> np.ndarray:
         """Where the confident points will be, in the present camera's frame: (N, 3) float32."""
@@ -67,4 +93,11 @@ class Forecast:
         if self.scene is None:
             raise InputError("this model gives depth alone, and no clouds")
         driven_m = float(np.linalg.norm(self.motion[horizon_s][:3, 3]))
-        return future_cloud(self.scene, float(horizon_s), driven_m, with_road, _CLOUDS)
+        if self.fault:
+            raise UnusableFrameError(f"{self.fault}, so there is no cloud")
+        cloud = future_cloud(self.scene, float(horizon_s), driven_m, with_road, _CLOUDS)
+        return cloud if self.levelling is None else cloud @ self.levelling.camera_from_level.T.astype(np.float32)
+
+
+def filled(view: Camera, horizons: Collection[float], value: float) -> ByHorizon[np.ndarray]:
+    return ByHorizon({horizon: np.full((view.height, view.width), value, np.float32) for horizon in horizons})

@@ -1,6 +1,6 @@
 """The tuned numbers of the depth images and the clouds."""
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 
 from fdp_core.settings import Settings
 
@@ -10,6 +10,11 @@ class ImageSettings(Settings):
     path_half_width_m: PositiveFloat = 1.2
     path_top_m: PositiveFloat = 1.0
     path_length_m: PositiveFloat = 30.0
+
+    # What comes within this of the camera is hit, and stays in the image: a car's front, and half its width.
+    front_m: PositiveFloat = 1.7
+    half_width_m: PositiveFloat = 0.9
+    min_contact_points: PositiveInt = 20  # a child at 15 m has about 40; fewer are the fringe of an edge
 
     interval_90_per_error: PositiveFloat = 2.0  # of the error that the horizon adds; fitted to hold 90% of returns
     path_interval_per_m: PositiveFloat = 0.05  # driven: the driver may brake or speed up

@@ -6,24 +6,38 @@ import cv2
 import numpy as np
 
 from fdp_core.geometry.camera import Camera, binned_matrix
+from fdp_core.geometry.levelling import level_camera
+
+_RIM_PX = 4  # beyond the picture's edge, within which repeating its last pixel is still near the truth
 
 
 class Resampler:
-    """Turns a camera's images into its rectified view at a given size."""
+    """Turns a camera's images into its rectified view at a given size, or with a rotation into the level view."""
 
-    def __init__(self, source: Camera, width: int, height: int) -> None:
+    def __init__(self, source: Camera, width: int, height: int, camera_from_level: np.ndarray | None = None) -> None:
         self.source = source
-        self.view = source.resized(width, height)
+        whole = source if camera_from_level is None else level_camera(source, camera_from_level)
+        self.view = whole.resized(width, height)
         # Halving averages every pixel and is many times faster than area resampling by an arbitrary factor.
-        self._halvings = max(0, math.floor(math.log2(min(source.width / width, source.height / height) / 0.8)))
+        self._halvings = max(0, math.floor(math.log2(min(whole.width / width, whole.height / height) / 0.8)))
         self._maps = None
-        if source.lens is not None:
-            raw, coefficients, rotation = source.lens.arrays()
+        if source.lens is not None or camera_from_level is not None:
+            lens = source.lens_or_ideal
+            raw, coefficients, rotation = lens.arrays()
             raw = binned_matrix(raw, 2**self._halvings)
-            module = cv2.fisheye if source.lens.model == "equidistant" else cv2
+            rotation = rotation if camera_from_level is None else camera_from_level.T @ rotation
+            module = cv2.fisheye if lens.model == "equidistant" else cv2
             self._maps = module.initUndistortRectifyMap(
                 raw, coefficients, rotation, self.view.matrix, (width, height), cv2.CV_32FC1
             )
+
+    def outside(self) -> np.ndarray:
+        """(H, W) bool: where the view shows nothing of the picture."""
+        if self._maps is None:
+            return np.zeros((self.view.height, self.view.width), bool)
+        sides = self.source.width >> self._halvings, self.source.height >> self._halvings
+        inside = [(part > -_RIM_PX) & (part < side + _RIM_PX) for part, side in zip(self._maps, sides, strict=True)]
+        return ~(inside[0] & inside[1])
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         for _ in range(self._halvings):

@@ -42,3 +42,12 @@ class RoadSettings(Settings):
     max_slope: PositiveFloat = 0.2  # against the camera; steeper is a wall or a bank
     tolerances_m: tuple[PositiveFloat, ...] = (0.2, 0.1, 0.06, 0.06, 0.06)  # of the robust fit's rounds
     min_share: Share = 0.01  # of the picture that must lie on the plane
+
+
+class LevellingSettings(Settings):
+    """When a camera's pictures are turned level. Less than this the network takes as it is, and loses no pixels."""
+
+    min_roll_rad: PositiveFloat = 0.05  # three times the spread that it was trained with
+    min_pitch_rad: PositiveFloat = 0.15  # near the road fit's `max_slope`
+    max_pitch_rad: PositiveFloat = 0.9  # steeper, a level view would hold little of the picture
+    max_tangent: PositiveFloat = 1.6  # of the level view's edges: further out, its pixels are spent on very little

@@ -82,9 +82,25 @@ def refine_pose(tracks: Tracks, pose: np.ndarray, focal_px: float, settings: Tra
     return compose(turn @ pose[:3, :3], redirect @ travel)
 
 
+def explain(tracks: Tracks, pose: np.ndarray, scales: tuple[float, float]) -> tuple[np.ndarray, ...]:
+    """How well earlier_from_now explains each track, at the best depth between those multiples of its guess.
+
+    In X / Z, and without the rotation: what is left over, how far it shifted, and the least that it should have.
+    """
+    shift, line = _shifts(tracks, pose)
+    length = np.hypot(*line) + 1e-9
+    inverse_depth = ((shift * line).sum(0) / length**2).clip(*(1 / (scale * tracks.guess_m) for scale in scales[::-1]))
+    return np.hypot(*(shift - inverse_depth * line)), np.hypot(*shift), length / (scales[1] * tracks.guess_m)
+
+
+def _shifts(tracks: Tracks, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(2, N) each: the shift that the rotation leaves, and the shift that the travel gives for each 1/m."""
+    turned = pose[:3, :3] @ tracks.rays.T
+    return turned[:2] - tracks.earlier.T * turned[2], tracks.earlier.T * pose[2, 3] - pose[:2, 3:]
+
+
 def _along_epipolar_lines(tracks: Tracks, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Inverse depth, the distance from the epipolar line, and the disparity along it for each 1/m."""
-    turned = pose[:3, :3] @ tracks.rays.T
-    shift, line = turned[:2] - tracks.earlier.T * turned[2], tracks.earlier.T * pose[2, 3] - pose[:2, 3:]
+    shift, line = _shifts(tracks, pose)
     length = np.hypot(*line) + 1e-9
     return (shift * line).sum(0) / length**2, (shift[0] * line[1] - shift[1] * line[0]) / length, length

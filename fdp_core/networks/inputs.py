@@ -1,6 +1,7 @@
 """One frame's input, as the networks and perception take it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,8 +10,11 @@ import numpy as np
 
 from fdp_core.errors import InputError
 from fdp_core.geometry.camera import Camera
-from fdp_core.geometry.poses import is_rigid
+from fdp_core.geometry.levelling import Levelling, level_camera
+from fdp_core.geometry.poses import compose, is_rigid
 from fdp_core.geometry.resampling import Resampler
+
+_HALO_PX = 7  # the network smears a near thing about half as far beyond its outline
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class FrameInput:
     stamp: float = 0.0  # seconds
     pose: np.ndarray | None = None  # 4x4 odom_from_optical
     speed_mps: float | None = None  # where there is no pose
+    hidden: np.ndarray | None = None  # (H / 2, W / 2) bool: outside the lens, or under the user's mask
+    axis_down: float = 0.0  # Y / Z of the real camera's optical axis, where the view is a levelled one
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -27,11 +33,25 @@ class FrameInput:
 
 
 class Preprocessor:
-    """Checks a camera's frames, and resamples them to a network's width and height."""
+    """Checks a camera's frames, and resamples them to a network's size: upright, if given camera_from_level."""
 
-    def __init__(self, camera: Camera, size: tuple[int, int]) -> None:
-        self._resample, self._shape = Resampler(camera, *size), (camera.height, camera.width, 3)
-        self.view = self._resample.view
+    def __init__(
+        self,
+        camera: Camera,
+        input_size: Callable[[Camera], tuple[int, int]],
+        camera_from_level: np.ndarray | None = None,
+        mask: np.ndarray | None = None,
+    ) -> None:
+        """`mask` is True where the camera's pictures show the world, at any size with their proportions."""
+        seen = camera if camera_from_level is None else level_camera(camera, camera_from_level)
+        self._resample = Resampler(camera, *input_size(seen), camera_from_level)
+        self.view, self._shape = self._resample.view, (camera.height, camera.width, 3)
+        self.levelling, self._axis_down = None, 0.0
+        if camera_from_level is not None:
+            self.levelling = Levelling(camera.resized(*input_size(camera)), self.view, camera_from_level)
+            self._axis_down = float(camera_from_level[2, 1] / camera_from_level[2, 2])
+        hidden = self._resample.outside() | (mask is not None and self._masked(mask))
+        self._hidden = hidden[::2, ::2] | hidden[1::2, 1::2] if hidden.any() else None
 
     def __call__(
         self, rgb: np.ndarray, stamp: float = 0.0, pose: np.ndarray | None = None, speed_mps: float | None = None
@@ -45,4 +65,16 @@ class Preprocessor:
             raise InputError("the pose must be a finite, rigid 4x4 transform")
         if speed_mps is not None and not math.isfinite(speed_mps):
             raise InputError(f"the speed must be finite, not {speed_mps}")
-        return FrameInput(self._resample(np.ascontiguousarray(rgb)), self.view, stamp, pose, speed_mps)
+        if pose is not None and self.levelling is not None:
+            pose = pose @ compose(self.levelling.camera_from_level, (0, 0, 0))
+        rgb = self._resample(np.ascontiguousarray(rgb))
+        return FrameInput(rgb, self.view, stamp, pose, speed_mps, self._hidden, self._axis_down)
+
+    def _masked(self, mask: np.ndarray) -> np.ndarray:
+        height, width, _ = self._shape
+        if abs(math.log(mask.shape[1] / mask.shape[0] * height / width)) > 0.02:
+            raise InputError(f"the mask is {mask.shape[1]}x{mask.shape[0]}, and the pictures are {width}x{height}")
+        hidden = cv2.resize(
+            np.where(mask, np.uint8(0), np.uint8(255)), (width, height), interpolation=cv2.INTER_NEAREST
+        )
+        return cv2.dilate(self._resample(hidden), np.ones((_HALO_PX, _HALO_PX), np.uint8)) > 0

@@ -54,7 +54,7 @@ def forecast_messages(
     """
     to_frame = np.eye(4) if frame_from_optical is None else frame_from_optical
     motion = {horizon: to_frame @ pose for horizon, pose in forecast.motion.items()}
-    depth = {horizon: forecast.known_depth(horizon) for horizon in forecast.depth}
+    depth = forecast.depth
     frames = {horizon: f"{observed.frame_id}_in_{horizon_name(horizon)}" for horizon in horizons}
     if wanted(TF):  # first, so that a listener has each frame before the image that names it
         transforms = [build.transform(observed, frames[horizon], pose) for horizon, pose in motion.items()]

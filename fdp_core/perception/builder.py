@@ -14,9 +14,12 @@ from fdp_core.perception.ego_motion import EgoMotion
 from fdp_core.perception.fusion import DepthFusion
 from fdp_core.perception.health import Health
 from fdp_core.perception.keyframes import Keyframes, Match
+from fdp_core.perception.masking import MaskFinder
 from fdp_core.perception.scene import Road, Scene, Surfaces, Traffic
 from fdp_core.perception.settings import PerceptionSettings
 from fdp_core.perception.traffic import TrafficEstimator
+
+_HIDDEN = "part of the way ahead is hidden, and is unknown: look at the windscreen, the lens and the mask"
 
 
 @dataclass(frozen=True)
@@ -32,21 +35,31 @@ class Evidence:
 class SceneBuilder:
     """Holds the state of one unbroken run of frames from one view."""
 
-    def __init__(self, view: Camera, max_depth_m: float, settings: PerceptionSettings) -> None:
+    def __init__(
+        self, view: Camera, max_depth_m: float, settings: PerceptionSettings, camera_height_m: float | None = None
+    ) -> None:
         self._settings, self._max_depth_m, self._camera = settings, max_depth_m, view.halved()
         self._rays = np.ascontiguousarray(self._camera.rays().transpose(2, 0, 1))
-        self._keyframes = Keyframes(view, settings)
+        self._keyframes = Keyframes(view, settings, camera_height_m)
+        self._masks, self._last = MaskFinder(view, settings.mask), (0.0, 0.0)
         self._fusion, self._traffic = DepthFusion(self._camera, settings), TrafficEstimator(self._camera, settings)
 
     def step(self, frame: FrameInput, present: PresentDepth, health: Health) -> tuple[Scene, Evidence]:
         settings = self._settings
         log_depth = present.log_depth.clip(math.log(NEAREST_M), math.log(SKY_M))
         points, error = self._rays * np.exp(log_depth), np.exp(present.log_error.clip(-4, 1))
-        plane = find_plane(points, settings.road)
-        road = Road(is_road(points, plane, settings.road), plane)
+        if frame.hidden is not None:
+            points[:, frame.hidden] = np.nan
+        road = self._road(points)
         if health.fault:  # so that nothing is tracked in this picture, now or later
             frame = replace(frame, rgb=np.zeros_like(frame.rgb))
-        match = self._keyframes.add(frame, points[2], road.mask)
+        elif (found := self._masks.step(frame, self._driven_m(frame), points[2], road.mask)) is not None:
+            frame = replace(frame, hidden=found if frame.hidden is None else found | frame.hidden)
+        if frame.hidden is not None:
+            # Until the scene is whole, what is hidden stands in as sky, which nothing takes notice of.
+            log_depth = np.where(frame.hidden, np.float32(math.log(SKY_M)), log_depth)
+            points, road = self._rays * np.exp(log_depth), replace(road, mask=road.mask & ~frame.hidden)
+        match = self._keyframes.add(frame, points[2], road)
         ego, parallax, velocity_mps = self._keyframes.ego, None, np.zeros_like(points)
         unmeasured: float | np.ndarray = 1.0
         if match is None:
@@ -66,15 +79,28 @@ class SceneBuilder:
             points, error = points * np.exp(correction), self._corrected_error(error, correction, measured)
             # Without odometry, parallax inherits the network's scale, so it cannot reduce the scale error.
             unmeasured = 1 - measured if match.is_metric else 1.0
+        warnings = () if health.fault else self._keyframes.warnings
+        if frame.hidden is not None:
+            points[:, frame.hidden] = np.nan
+            warnings += (_HIDDEN,) * self._masks.hides_the_way(frame.hidden)
         scene = Scene(
             frame.stamp,
             Surfaces(self._camera, points, self._interval_90(error, points[2], unmeasured), self._max_depth_m),
-            Road(road.mask, find_plane(points, settings.road)),
+            self._road(points),  # again, since parallax finds things on it that the network took for road
             Traffic(velocity_mps),
             ego,
-            replace(health, odometry_jumped=self._keyframes.odometry_jumped),
+            replace(health, warnings=health.warnings + warnings),
         )
+        self._last = frame.stamp, ego.speed_mps
         return scene, Evidence(log_depth, road, match, parallax)
+
+    def _road(self, points: np.ndarray) -> Road:
+        plane = find_plane(points, self._settings.road)
+        return Road(is_road(points, plane, self._settings.road), plane)
+
+    def _driven_m(self, frame: FrameInput) -> float:
+        stamp, speed_mps = self._last
+        return (frame.stamp - stamp) * speed_mps
 
     def _in_lane(self, points: np.ndarray, ego: EgoMotion) -> np.ndarray:
         settings, (x, y, z) = self._settings.traffic, points

@@ -1,6 +1,6 @@
-"""Noticing frames that cannot be used: a clock that jumps, and a picture that is black, blank or frozen."""
+"""Noticing frames that cannot be used: a clock that jumps, and a picture that shows nothing or is frozen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -9,12 +9,28 @@ from fdp_core.errors import StaleFrameError
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.perception.settings import HealthSettings
 
+_FROZEN = "the camera is frozen on one picture"
+
 
 @dataclass(frozen=True)
 class Health:
     fault: str = ""  # why the picture is unusable
+    warnings: tuple[str, ...] = ()  # what is degraded, and why, in the same words from frame to frame
     clock_jump_s: float = 0.0  # by how much the stamp jumped, if that cleared the history
-    odometry_jumped: bool = False
+
+
+@dataclass
+class _Still:
+    """The last picture that differed from the one before it."""
+
+    frame: FrameInput
+    half: np.ndarray  # its grey levels at half the size, which averages the noise out
+    speed_mps: float  # at that time
+    driven_m: float = 0.0  # since then, by odometry
+    checked_s: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.checked_s = self.frame.stamp
 
 
 class ClockMonitor:
@@ -39,26 +55,61 @@ class ClockMonitor:
 class PictureMonitor:
     def __init__(self, settings: HealthSettings) -> None:
         self._settings = settings
-        self._rgb = np.zeros(0, np.uint8)
-        self._since_s, self._position = 0.0, np.zeros(3)
+        self._still: _Still | None = None
 
-    def fault(self, frame: FrameInput) -> str:
-        """What is wrong with this frame, or nothing."""
-        settings = self._settings
-        position = np.full(3, np.nan) if frame.pose is None else frame.pose[:3, 3]
-        # Sensor noise never lets a working camera give the same bytes twice.
-        if not np.array_equal(frame.rgb, self._rgb):
-            self._rgb, self._since_s, self._position = frame.rgb, frame.stamp, position
-        levels = cv2.resize(frame.grey, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        levels = np.sort(levels, axis=None, kind="stable")
-        darkest, brightest = int(levels[len(levels) // 50]), int(levels[-1 - len(levels) // 50])
+    def fault(self, frame: FrameInput, seen_speed_mps: float) -> str:
+        """Why the picture is unusable, or nothing. `seen_speed_mps` is the speed that the last frame had."""
+        half = cv2.pyrDown(frame.grey.astype(np.float32))
+        edges = np.abs(cv2.Laplacian(half, -1))
+        frozen = self._frozen(frame, half, edges, seen_speed_mps)
+        return self._blind(half, edges, frame.hidden) or frozen
+
+    def _blind(self, half: np.ndarray, edges: np.ndarray, hidden: np.ndarray | None) -> str:
+        settings, eighth = self._settings, cv2.pyrDown(quarter := cv2.pyrDown(half))
+        if hidden is None or hidden.all():
+            hidden = np.zeros(half.shape, bool)
+        levels = quarter[~hidden[::2, ::2]]
+        darkest, brightest = -_top(-levels), _top(levels)
         if brightest - darkest < settings.min_contrast:
             if brightest < settings.black_below:
                 return "the picture is black"
             return "the picture is blank: the camera is blinded or covered"
-        unchanged_s = frame.stamp - self._since_s
-        driven_m = np.fmax(np.linalg.norm(position - self._position), abs(frame.speed_mps or 0) * unchanged_s)
-        # A simulator's camera does repeat itself while the vehicle stands, so odometry has the last word.
-        has_odometry = frame.pose is not None or frame.speed_mps is not None
-        frozen = driven_m > settings.frozen_m if has_odometry else unchanged_s > settings.frozen_s
-        return "the camera is frozen on one picture" if frozen else ""
+        fine, coarse = _top(edges[~hidden]), _top(np.abs(cv2.Laplacian(eighth, -1))[~hidden[::4, ::4]])
+        if fine < max(settings.min_detail, settings.min_sharpness * coarse):
+            return "the picture has no detail: the lens is covered or out of focus"
+        return ""
+
+    def _frozen(self, frame: FrameInput, half: np.ndarray, edges: np.ndarray, seen_speed_mps: float) -> str:
+        settings, still = self._settings, self._still
+        if still is None or self._has_changed(half, still.half, edges):
+            self._still = _Still(frame, half, seen_speed_mps)
+            return ""
+        first, unchanged_s = still.frame, frame.stamp - still.frame.stamp
+        if frame.pose is not None or frame.speed_mps is not None:
+            # A simulator's camera does repeat itself while the vehicle stands, so odometry has the last word.
+            driven_m = abs(frame.speed_mps or 0) * (frame.stamp - still.checked_s)
+            if frame.pose is not None and first.pose is not None:
+                still.driven_m = float(np.linalg.norm(frame.pose[:3, 3] - first.pose[:3, 3]))
+            still.driven_m, still.checked_s = still.driven_m + driven_m, frame.stamp
+            return (
+                _FROZEN + ", or odometry moves while the vehicle stands" if still.driven_m > settings.frozen_m else ""
+            )
+        braking_m = still.speed_mps**2 / (2 * settings.max_braking_mps2)
+        too_sudden = min(braking_m, still.speed_mps * unchanged_s / 2) > settings.frozen_m
+        # Sensor noise never lets a working camera give the same bytes twice.
+        repeated = unchanged_s > settings.frozen_s and (frame.grey == first.grey).mean() > settings.repeated_share
+        return _FROZEN if repeated or (too_sudden and unchanged_s > settings.min_frozen_s) else ""
+
+    def _has_changed(self, half: np.ndarray, before: np.ndarray, edges: np.ndarray) -> bool:
+        """By more than noise, or a clock in a corner, can change it."""
+        settings = self._settings
+        changed = np.count_nonzero(cv2.absdiff(half, before) > settings.changed_levels)
+        return changed > min(
+            settings.changed_share * half.size, settings.changed_edge_share * (edges > settings.min_detail).sum()
+        )
+
+
+def _top(values: np.ndarray) -> float:
+    """What 2% of the values reach: more than a clock or a lamp covers."""
+    index = values.size - 1 - values.size // 50
+    return float(np.partition(values, index)[index]) if values.size else 0.0

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from fdp_core.geometry.poses import exp_twist, invert, log_pose
 from fdp_core.geometry.triangulation import NO_PARALLAX, Parallax, Tracks, refine_pose, triangulate
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.perception.ego_motion import EgoMotion, MotionFilter, MotionSource
+from fdp_core.perception.odometry_check import OdometryCheck
+from fdp_core.perception.scene import Road
 from fdp_core.perception.settings import PerceptionSettings
 from fdp_core.perception.tracking import estimate_motion, track
 
@@ -39,25 +42,42 @@ class Match:
         return float(np.linalg.norm(self.earlier_from_now[:3, 3]))
 
 
+class _Step(NamedTuple):
+    previous_from_now: np.ndarray
+    source: MotionSource
+    match: Match
+
+
 class Keyframes:
-    def __init__(self, camera: Camera, settings: PerceptionSettings) -> None:
+    def __init__(self, camera: Camera, settings: PerceptionSettings, camera_height_m: float | None) -> None:
+        self._check = OdometryCheck(camera.focal, camera_height_m, settings.odometry)
         self._camera, self._settings, self._tracking = camera, settings.motion, settings.tracking
         self._frames: deque[Keyframe] = deque(maxlen=_MAX_KEYFRAMES)
         self._filter = MotionFilter(settings.motion)
         self._odometry: np.ndarray | None = None
         self._odometry_velocity: np.ndarray | None = None
-        self.odometry_jumped = False
+        self._had_odometry, self._odometry_fault = False, ""
 
     @property
     def ego(self) -> EgoMotion:
         return replace(self._filter.motion, source=self._frames[-1].source)
 
-    def add(self, frame: FrameInput, depth_m: np.ndarray, road: np.ndarray) -> Match | None:
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What is wrong with the newest frame's motion."""
+        conflict = self._check.conflict or self._odometry_fault
+        found = [f"{conflict}, so motion comes from the images"] if conflict else []
+        if len(self._frames) > 1 and not self._filter.motion.known:  # the first frame never has any
+            found.append("motion is unknown: there is no odometry, and too little to track")
+        return tuple(found)
+
+    def add(self, frame: FrameInput, depth_m: np.ndarray, road: Road) -> Match | None:
         """`depth_m` and `road` are half the frame's size. None where the motion is not known."""
         keyframe, match = Keyframe(frame.stamp, frame.grey, np.eye(4), "none"), None
         if self._frames:
             keyframe, match = self._locate(frame, depth_m, road)
         self._odometry = frame.pose
+        self._had_odometry |= frame.pose is not None or frame.speed_mps is not None
         self._frames.append(keyframe)
         while len(self._frames) > 2 and self._frames[0].stamp < frame.stamp - self._settings.kept_s:
             self._frames.popleft()
@@ -72,30 +92,87 @@ class Keyframes:
             span.append(keyframe)
         return span[::-1]
 
-    def _locate(self, frame: FrameInput, depth_m: np.ndarray, road: np.ndarray) -> tuple[Keyframe, Match | None]:
-        previous = self._frames[-1]
+    def _locate(self, frame: FrameInput, depth_m: np.ndarray, road: Road) -> tuple[Keyframe, Match | None]:
+        previous, check = self._frames[-1], self._check
         elapsed_s = frame.stamp - previous.stamp
         measured = self._odometry_step(frame.pose, elapsed_s)
-        self.odometry_jumped = measured is None and frame.pose is not None and self._odometry is not None
-        step = self._expected_step(elapsed_s, frame.speed_mps) if measured is None else measured
-        earlier, *between = self._span_to_track(frame.stamp, step, elapsed_s)
-        earlier_from_previous = invert(earlier.pose) @ previous.pose
-        tracks = track(frame.grey, earlier.grey, depth_m, self._camera, earlier_from_previous @ step, self._tracking)
-        source: MotionSource = "odometry"
-        if measured is None:
-            seen = self._seen_step(tracks, road, earlier_from_previous, step, elapsed_s)
-            step, source = self._without_odometry(seen, step, elapsed_s, frame.speed_mps)
-        keyframe = Keyframe(frame.stamp, frame.grey, previous.pose @ step, source)
-        if source == "none":
+        self._odometry_fault = ""
+        check.see_road(road.plane)
+        if measured is None and frame.speed_mps is None:
+            check.conflict = ""
+            if frame.pose is None and self._had_odometry:
+                self._odometry_fault = "odometry has stopped"
+            elif frame.pose is not None and self._odometry is not None:
+                self._odometry_fault = "odometry jumped as no vehicle can"
+            step = self._from_images(frame, depth_m, road.mask, self._expected_step(elapsed_s, None))
+        else:
+            step = self._checked(frame, depth_m, road.mask, measured)
+        keyframe = Keyframe(frame.stamp, frame.grey, previous.pose @ step.previous_from_now, step.source)
+        if step.source == "none":
             self._forget_stale_motion(frame.stamp)
             return keyframe, None
-        self._filter.add(previous.stamp, frame.stamp, step, source)
-        is_metric = {source, *(each.source for each in between)} <= {"odometry", "speed"}
-        return keyframe, self._match(tracks, earlier_from_previous @ step, frame.stamp - earlier.stamp, is_metric)
+        self._filter.add(previous.stamp, frame.stamp, step.previous_from_now, step.source)
+        return keyframe, step.match
+
+    def _checked(self, frame: FrameInput, depth_m: np.ndarray, road: np.ndarray, measured: np.ndarray | None) -> _Step:
+        """By odometry or the speed, unless the pictures contradict it."""
+        check, elapsed_s, believed = self._check, frame.stamp - self._frames[-1].stamp, not self._check.conflict
+        given = self._from_odometry(frame, depth_m, road, measured) if believed else None
+        if given and check.fits(given.match.tracks, given.match.earlier_from_now):
+            return given
+        seen = self._from_images(frame, depth_m, road, self._expected_step(elapsed_s, None))
+        if believed and self._contradiction(frame, seen, measured):
+            # That search began at the motion so far, which was odometry's. This one owes it nothing.
+            seen = self._from_images(frame, depth_m, road, seen.previous_from_now)
+        if seen.source != "none":
+            check.note(frame.stamp, self._contradiction(frame, seen, measured))
+        if believed == bool(check.conflict):
+            self._filter = MotionFilter(self._settings)
+        if check.conflict:
+            return seen
+        return given or self._from_odometry(frame, depth_m, road, measured)
+
+    def _contradiction(self, frame: FrameInput, seen: _Step, measured: np.ndarray | None) -> str:
+        if seen.source == "none":
+            return ""
+        match, shown = seen.match, log_pose(seen.match.earlier_from_now)
+        if measured is None:  # a speed has no direction to be wrong about
+            driven_m = abs(frame.speed_mps or 0.0) * match.elapsed_s
+            claimed = np.concatenate([shown[:3] * driven_m / max(float(np.linalg.norm(shown[:3])), 1e-9), shown[3:]])
+        else:  # the last step stands for the whole span, whose other steps may have come from the pictures
+            claimed = log_pose(measured) * match.elapsed_s / (frame.stamp - self._frames[-1].stamp)
+        return self._check.contradiction(match.tracks, match.earlier_from_now, exp_twist(claimed), match.elapsed_s)
+
+    def _from_odometry(
+        self, frame: FrameInput, depth_m: np.ndarray, road: np.ndarray, measured: np.ndarray | None
+    ) -> _Step:
+        """With a speed alone, the direction and the turn come from the pictures."""
+        elapsed_s = frame.stamp - self._frames[-1].stamp
+        step = self._expected_step(elapsed_s, frame.speed_mps) if measured is None else measured
+        span, tracks = self._track(frame, depth_m, step)
+        if measured is not None:
+            return self._step(frame, span, tracks, measured, "odometry")
+        seen = self._seen_step(tracks, road, span, step, elapsed_s)
+        return self._step(frame, span, tracks, self._with_speed(seen, step, elapsed_s, frame.speed_mps or 0.0), "speed")
+
+    def _from_images(self, frame: FrameInput, depth_m: np.ndarray, road: np.ndarray, guess: np.ndarray) -> _Step:
+        span, tracks = self._track(frame, depth_m, guess)
+        seen = self._seen_step(tracks, road, span, guess, frame.stamp - self._frames[-1].stamp)
+        return self._step(frame, span, tracks, *((guess, "none") if seen is None else (seen, "images")))
+
+    def _track(self, frame: FrameInput, depth_m: np.ndarray, step: np.ndarray) -> tuple[list[Keyframe], Tracks]:
+        span = self._span_to_track(frame.stamp, step, frame.stamp - self._frames[-1].stamp)
+        return span, track(frame, span[0].grey, depth_m, _across(span) @ step, self._tracking)
+
+    def _step(
+        self, frame: FrameInput, span: list[Keyframe], tracks: Tracks, step: np.ndarray, source: MotionSource
+    ) -> _Step:
+        is_metric = {source, *(keyframe.source for keyframe in span[1:])} <= {"odometry", "speed"}
+        return _Step(step, source, self._match(tracks, _across(span) @ step, frame.stamp - span[0].stamp, is_metric))
 
     def _span_to_track(self, stamp: float, step: np.ndarray, elapsed_s: float) -> list[Keyframe]:
         settings, step_m = self._settings, float(np.linalg.norm(step[:3, 3]))
-        moving = step_m / elapsed_s * settings.max_tracked_s > 2 * settings.min_baseline_m
+        moving = step_m / elapsed_s > settings.walking_mps
         tracked_s = settings.max_tracked_s if moving else settings.standing_tracked_s
         return self.looking_back(settings.baseline_m - step_m, stamp - tracked_s)
 
@@ -129,9 +206,10 @@ class Keyframes:
         return expected
 
     def _seen_step(
-        self, tracks: Tracks, road: np.ndarray, earlier_from_previous: np.ndarray, guess: np.ndarray, elapsed_s: float
+        self, tracks: Tracks, road: np.ndarray, span: list[Keyframe], guess: np.ndarray, elapsed_s: float
     ) -> np.ndarray | None:
         """previous_from_now as the images show it, at the scale of the network's depth."""
+        earlier_from_previous = _across(span)
         weights = np.where(road[tracks.pixels[:, 1] // 2, tracks.pixels[:, 0] // 2], self._settings.road_weight, 1.0)
         found = estimate_motion(tracks, weights, self._camera.focal, earlier_from_previous @ guess, self._tracking)
         if found is None:
@@ -140,20 +218,25 @@ class Keyframes:
         seen = exp_twist(log_pose(invert(earlier_from_previous) @ found))
         return seen if np.linalg.norm(seen[:3, 3]) <= self._settings.max_speed_mps * elapsed_s else None
 
-    def _without_odometry(
-        self, seen: np.ndarray | None, expected: np.ndarray, elapsed_s: float, speed_mps: float | None
-    ) -> tuple[np.ndarray, MotionSource]:
-        """previous_from_now and its source, from what the images show and the speed, as far as there are any."""
-        if speed_mps is None:
-            return (expected, "none") if seen is None else (seen, "images")
-        step = expected if seen is None else seen
+    def _with_speed(
+        self, seen: np.ndarray | None, expected: np.ndarray, elapsed_s: float, speed_mps: float
+    ) -> np.ndarray:
+        """previous_from_now as the images show it, if they do, but as far as the speed says."""
+        step = (expected if seen is None else seen).copy()
         seen_m, driven_m = float(np.linalg.norm(step[:3, 3])), abs(speed_mps) * elapsed_s
         has_direction = seen_m > self._settings.min_seen_share * driven_m
-        step[:3, 3] = step[:3, 3] * driven_m / seen_m if has_direction else expected[:3, 3]
-        return step, "speed"
+        step[:3, 3] = (
+            step[:3, 3] * driven_m / seen_m if has_direction else self._expected_step(elapsed_s, speed_mps)[:3, 3]
+        )
+        return step
 
     def _forget_stale_motion(self, stamp: float) -> None:
         """Motion is held through a short blind spell, and no longer."""
         blind = all(keyframe.source == "none" for keyframe in self._frames)
         if blind and stamp - self._frames[0].stamp > self._settings.kept_s / 2:
             self._filter = MotionFilter(self._settings)
+
+
+def _across(span: list[Keyframe]) -> np.ndarray:
+    """first_from_last."""
+    return invert(span[0].pose) @ span[-1].pose

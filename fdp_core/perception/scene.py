@@ -1,7 +1,7 @@
 """What one frame says about the world, in metres. Every output is computed from this.
 
 Coordinates are the camera's optical frame at the frame's stamp: x right, y down, z ahead. Images are (h, w), half the
-size of the forecast's.
+size of the forecast's. For a camera that is rolled or steeply pitched, both are those of a level one at the same place.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Surfaces:
     """Where each pixel's surface is now. It stands still unless `Traffic` gives it a velocity."""
 
     camera: Camera  # the grid of the scene's images
-    points: np.ndarray  # (3, h, w) metres
+    points: np.ndarray  # (3, h, w) metres; NaN where the picture shows no world
     interval_90: np.ndarray  # (h, w): half the width of a 90% interval, over the depth
     max_depth_m: float  # the model's range
 

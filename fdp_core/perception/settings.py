@@ -16,6 +16,7 @@ class MotionSettings(Settings):
     min_baseline_m: PositiveFloat = 0.15  # below it, the disparity is tracking noise
     max_tracked_s: PositiveFloat = 0.45  # traffic moves too far in a longer time
     standing_tracked_s: PositiveFloat = 0.15  # waiting gives a standing vehicle no baseline
+    walking_mps: PositiveFloat = 0.55  # from here on, `max_tracked_s` gives a baseline to learn from
     road_weight: PositiveFloat = 6.0  # of a corner on the road, which never drives along
     min_seen_share: Share = 0.3  # of a given speed; if the images show less, their direction is noise
 
@@ -37,6 +38,32 @@ class MotionSettings(Settings):
     steering_lasts_s: PositiveFloat = 1.0
     turn_lasts_s: PositiveFloat = 6.0
     spot_turn_below_mps: PositiveFloat = 0.5  # a robot this slow may turn on after it has stopped
+
+
+class OdometrySettings(Settings):
+    """Checking odometry against the pictures."""
+
+    # Of a camera above the road, unless its height is given.
+    min_height_m: PositiveFloat = 0.05  # a small robot's
+    max_height_m: PositiveFloat = 4.0  # the tallest road vehicle's
+    height_slack: PositiveFloat = 1.4  # a factor on a given height, for the error of the road's plane
+    usual_height_m: PositiveFloat = 1.65  # that the network assumes, until it has seen the road
+    height_frames: PositiveInt = 15  # whose median is taken: a roof may pass for the road in a few
+
+    depth_slack: PositiveFloat = 1.6  # a factor: how far off the network's depth may be at one corner
+    tolerance_px: PositiveFloat = 1.0  # of a corner that a motion explains
+    tolerance_share: Share = 0.05  # of its shift, on top
+    telling_px: PositiveFloat = 3.0  # a corner that shifts less fits any motion
+    min_corners: PositiveInt = 20  # fewer say nothing
+    fitting_share: Share = 0.5  # of the corners, that a motion must explain to count as found
+    outnumbered: PositiveFloat = 3.0  # corners against odometry, for each in its favour
+
+    standing_mps: PositiveFloat = 0.3  # odometry drifts this fast while the vehicle stands
+    moving_mps: PositiveFloat = 0.5  # slower, neither source knows its direction
+    max_angle_rad: PositiveFloat = 0.35  # between the two directions; in a jam the pictures' is off by half that
+    yaw_slack_rad_s: PositiveFloat = 0.1  # for stamps that are a little off while the wheel turns
+    yaw_slack_share: Share = 0.35  # of the yaw rate, on top
+    recovery_s: PositiveFloat = 0.45  # without a contradiction, before odometry is believed again
 
 
 class FusionSettings(Settings):
@@ -104,15 +131,67 @@ class HealthSettings(Settings):
 
     min_contrast: PositiveInt = 10  # grey levels between the darkest and the brightest 2%: above sensor noise
     black_below: PositiveInt = 40  # grey levels; a blank picture that is brighter is blinded or covered
+    min_detail: PositiveFloat = 6.0  # grey levels of the Laplacian at half size: above noise, below any street by night
+    min_sharpness: PositiveFloat = 0.27  # that, over the same at an eighth: rain gives 0.35, a blur of 3 px under 0.26
+
+    changed_levels: PositiveFloat = 3.0  # of a pixel at half size, which noise does not reach
+    changed_share: Share = 0.04  # of the picture: more than a clock in its corner
+    changed_edge_share: Share = 0.1  # of its edges, for a picture with few
+    repeated_share: Share = 0.93  # of the pixels, the same to the byte
+    max_braking_mps2: PositiveFloat = 12.0  # a picture that stops sooner than this allows is frozen
+    min_frozen_s: PositiveFloat = 0.15  # videos repeat a frame now and then
     frozen_m: PositiveFloat = 0.3  # driven on one picture: more than odometry drifts while standing
     frozen_s: PositiveFloat = 1.0  # on one picture, where there is no odometry
     max_lateness_s: PositiveFloat = 0.45  # a frame further back is a clock that jumped
     max_gap_s: PositiveFloat = 2.5  # after a longer one, the earlier frames say nothing about now
 
 
+class MaskSettings(Settings):
+    """Finding where the picture shows no world. A cell is 4 x 4 pixels, and levels run to 255."""
+
+    still_levels: PositiveFloat = 3.0  # a cell that changes less holds still
+    still_share: Share = 0.03  # of its level, on top, for the exposure
+    still_m: PositiveFloat = 4.0  # driven, before it counts: a plain wall has passed by then
+    min_area_share: Share = 0.025  # of the picture; smaller patches hold still by chance
+    halo_cells: PositiveInt = 2  # half-transparent rims, and what the network smears around them
+    sky_beyond_m: PositiveFloat = 50.0  # the sky holds still too
+    bright_levels: PositiveFloat = 170.0  # glare and the sky are above it, and dirt below
+    night_levels: PositiveFloat = 45.0  # in a darker picture, an unlit vehicle is a blurred blob too
+    dark_share: Share = 0.45  # of the picture's mean: the vehicle's own parts are darker, against the day
+
+    # What tells dirt and glare from shadows, walls and vehicles, on town and motorway drives.
+    max_moved_share: Share = 0.35  # cells around a patch that lately stopped holding still, over its area
+    contrast_levels: PositiveFloat = 25.0  # against its surroundings
+    min_contrast_share: Share = 0.72  # of those
+    edge_levels: PositiveFloat = 15.0  # across three pixels, for detail that is in focus
+    max_detail_share: Share = 0.08  # of its inside; a car has 0.1 to 0.9
+    max_rim_share: Share = 0.58  # of the contrast, reached within one cell; a sharp outline gives over 0.65
+    max_box_share: Share = 0.86  # of its bounding box; an ellipse fills 0.79, and a lorry's back all
+
+    wiper_length_share: Share = 0.6  # of the picture's height
+    wiper_slenderness: PositiveFloat = 4.0  # its length over its width
+    wiper_slant_rad: PositiveFloat = 0.3  # from the upright, or it may be a post or a person
+
+    # The way ahead, as X / Z and as Y / Z below the horizon: a lane from about 8 m on.
+    ahead_half_width: PositiveFloat = 0.12
+    ahead_below: PositiveFloat = 0.2
+    ahead_share: Share = 0.15  # of that, hidden, gives a warning
+
+
+class PitchSettings(Settings):
+    """Finding a steep pitch that nobody gave, from the direction of travel."""
+
+    frames: PositiveInt = 3  # in a row, that agree: a bump lasts less
+    min_speed_mps: PositiveFloat = 0.5  # slower, the direction is noise
+    max_sideways_share: Share = 0.3  # of the travel; a camera that looks aside shows no pitch by it
+    spread_rad: PositiveFloat = 0.05  # between those frames
+
+
 class PerceptionSettings(Settings):
+    mask: MaskSettings = MaskSettings()
     tracking: TrackingSettings = TrackingSettings()
     motion: MotionSettings = MotionSettings()
+    odometry: OdometrySettings = OdometrySettings()
     road: RoadSettings = RoadSettings()
     fusion: FusionSettings = FusionSettings()
     traffic: TrafficSettings = TrafficSettings()

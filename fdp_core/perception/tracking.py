@@ -9,6 +9,7 @@ from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.poses import exp_twist, transform
 from fdp_core.geometry.settings import TrackingSettings
 from fdp_core.geometry.triangulation import Tracks
+from fdp_core.networks.inputs import FrameInput
 
 
 def find_corners(grey: np.ndarray, settings: TrackingSettings) -> tuple[np.ndarray, np.ndarray]:
@@ -26,22 +27,25 @@ def find_corners(grey: np.ndarray, settings: TrackingSettings) -> tuple[np.ndarr
 
 
 def track(
-    grey: np.ndarray,
+    frame: FrameInput,
     earlier: np.ndarray,
     depth_m: np.ndarray,
-    camera: Camera,
     earlier_from_now: np.ndarray,
     settings: TrackingSettings,
 ) -> Tracks:
-    """Corners of `grey`, and where they were in `earlier`. `depth_m`, at half the size, and the pose are guesses.
+    """The frame's corners, and where they were in the grey `earlier`.
 
-    The earlier frame is first warped by them: the road and nearby walls change shape too much to be tracked.
+    `depth_m`, at half the size, and the pose are guesses. The earlier frame is first warped by them: the road
+    and nearby walls change shape too much to be tracked.
     """
+    grey, camera = frame.grey, frame.view
     pixels, contrast = find_corners(grey, settings)
-    below, (x, y) = (pixels[:, 1] - camera.cy) / camera.fy, pixels.T
+    below, (x, y) = (pixels[:, 1] - camera.cy) / camera.fy - frame.axis_down, pixels.T
     unchanged = cv2.blur(cv2.absdiff(grey, earlier), (7, 7))[y, x] < 2 + settings.max_mismatch * contrast
     # The vehicle's own bonnet would say that it stands still, and the reflections in it say anything.
     outside = below < np.where(unchanged, settings.bonnet_possible, settings.bonnet_likely)
+    if frame.hidden is not None:
+        outside &= ~frame.hidden[y // 2, x // 2]
     pixels, contrast = pixels[outside], contrast[outside]
     matches = np.zeros((0, 2))
     if len(pixels):

@@ -16,12 +16,12 @@ _TIMEOUT = timedelta(hours=12)  # one process may still be labelling its share o
 @contextmanager
 def joined(device_name: str) -> Iterator[torch.device]:
     """This process's device, while it is in the group that torchrun started, if any."""
-    device = choose_device(device_name)
     if "WORLD_SIZE" not in os.environ:
-        yield device
+        yield choose_device(device_name)
         return
-    if device.type == "cuda":
-        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
+    on_gpu = device_name.startswith("cuda") or (device_name == "auto" and torch.cuda.is_available())
+    device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}" if on_gpu else device_name)
+    if on_gpu:
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_TIMEOUT)
     try:

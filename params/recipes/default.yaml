@@ -1,6 +1,6 @@
 # Makes the shipped weights. Each stage starts from the one before, and its keys win over the shared ones.
 # docs/training.md explains every key.
-licence: CC-BY-NC-SA-4.0  # follows from the training data: change it if you train on your own
+licence: CC-BY-NC-SA-4.0  # follows from the training data: change it if you train on your own, without --init
 batch_size: 8
 learning_rate: 1.5e-3
 encoder_learning_rate: 6.0e-4

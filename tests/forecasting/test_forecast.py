@@ -14,6 +14,7 @@ from fdp_core.forecasting.depth_images import DepthImages
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.geometry.drawing import CONTACT_DEPTH_M
+from fdp_core.geometry.road import height_m
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.protocol import PresentDepth
 from fdp_core.perception.builder import SceneBuilder
@@ -184,3 +185,37 @@ def test_a_jump_in_odometry_is_not_taken_for_speed():
     result = forecast(world, odometry=jumping)
     assert result.motion_source == "images"
     assert np.linalg.norm(result.motion[1.0][:3, 3]) == pytest.approx(world.speed_mps, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "boxes", [car(15.1, 0, (0.2, 0.4, 0.8)), [Box(13.15, 0, (0.3, 0.5, 1.7))]], ids=["car", "person"]
+)
+def test_what_the_vehicle_would_have_hit_stays_in_the_image(boxes):
+    """It stands 8 m ahead, and the vehicle drives 10 m."""
+    result = forecast(World(tuple(boxes), speed_mps=10))
+    assert result.depth[1.0][50:90, 204:212] == pytest.approx(CONTACT_DEPTH_M)
+    assert result.depth[0.3][105, 208] == pytest.approx(5, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        World(tuple(car(15.1, 2.3, (0.2, 0.4, 0.8))), speed_mps=10),
+        World(tuple(car(15.1, -2.3, (0.2, 0.4, 0.8))), speed_mps=10, curvature=0.03),
+        World(tuple(car(10.1, 0, (0.2, 0.4, 0.8), along_mps=10)), speed_mps=10),
+    ],
+    ids=["parked", "parked in a bend", "driving ahead"],
+)
+def test_what_is_passed_or_followed_is_not_hit(world):
+    assert forecast(world).depth[1.0][:, 170:246].min() > 4
+
+
+def test_a_box_that_parallax_finds_on_the_road_is_an_obstacle():
+    """The network is made to see the empty road where it stands."""
+    road = np.log(SyntheticDrive(World(), CAMERA.halved(), 1).depth(0))
+    result = forecast(
+        World((Box(13.5, 0, (1, 2, 0.9), kind="building"),), speed_mps=10), spoil=lambda _: road, log_error=-1
+    )
+    surfaces, plane = result.scene.surfaces, result.scene.road.plane
+    measured = (height_m(surfaces.points, plane) > 0.35) & (np.abs(surfaces.points[0]) < 0.8) & (surfaces.depth_m < 15)
+    assert len(in_lane(result.obstacles(0.0))) >= measured.sum() > 10

@@ -43,7 +43,7 @@ def test_every_network_keeps_the_contract(name, tmp_path):
     torch.testing.assert_close(together[1:2], alone)
 
     forecaster = Forecaster(CAMERA.resized(200, 120), model=tmp_path / "model", device="cpu")
-    forecast = forecaster.step(np.zeros((120, 200, 3), np.uint8), 0.0)
+    forecast = forecaster.step(np.random.default_rng(0).integers(256, size=(120, 200, 3), dtype=np.uint8), 0.0)
     (depth_m,) = forecast.depth.values()
     assert (forecaster.horizons, forecast.camera, forecast.uncertainty) == ((settings.horizon_s,), CAMERA, {})
     assert (depth_m.shape, depth_m.dtype) == ((32, 64), np.float32)

@@ -1,4 +1,3 @@
-import cv2
 import numpy as np
 import pytest
 
@@ -8,6 +7,7 @@ from fdp_core.drives.synthetic.world import street
 from fdp_core.geometry.poses import exp_twist, invert
 from fdp_core.geometry.settings import TrackingSettings
 from fdp_core.geometry.triangulation import Tracks, refine_pose, triangulate
+from fdp_core.networks.inputs import FrameInput
 from fdp_core.perception.tracking import estimate_motion, track
 
 SETTINGS = TrackingSettings()
@@ -31,9 +31,14 @@ def test_parallax_finds_true_metres_from_a_wrong_guess():
     camera = Camera(416, 128, 240, 240, 207.5, 59.5)
     drive = SyntheticDrive(street(seed=2), camera)
     earlier, now, truth = drive.frame(0), drive.frame(1), drive.depth(1)
-    greys = (cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY) for frame in (now, earlier))
     pose = exp_twist(np.array([0, 0, 0, 0.003, -0.002, 0.002])) @ invert(earlier.pose) @ now.pose
-    tracks = track(*greys, 1.3 * np.minimum(truth[::2, ::2], 500), camera, pose, SETTINGS)
+    tracks = track(
+        FrameInput(now.rgb, camera),
+        FrameInput(earlier.rgb, camera).grey,
+        1.3 * np.minimum(truth[::2, ::2], 500),
+        pose,
+        SETTINGS,
+    )
     pixels, depth_m, *_ = triangulate(
         tracks, refine_pose(tracks, pose, camera.focal, SETTINGS), camera.focal, SETTINGS
     ).precise(SETTINGS)

@@ -13,6 +13,7 @@ from fdp_core.horizons import MAX_STAMP_MISS_S
 from fdp_core.networks.base import channels_last
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.protocol import Parameters
+from fdp_core.networks.runtime.devices import without_tf32
 from fdp_core.networks.runtime.tuning import pack_convolutions
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ class ClipRuntime:
     def depth_m(self) -> np.ndarray:
         """(H, W), at the network's horizon after the newest frame."""
         network, clip, encoded = self._network, self._clip(), []
-        with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
+        half = torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32)
+        with half, without_tf32(self.device):
             clip[-1].encoded, skips = self._encode(clip[-1])
             for frame in clip:
                 if frame.encoded is None:

@@ -113,7 +113,7 @@ class DefaultMetaTraining(Phase):
         settings = self._recipe.meta
         rounds, light = 1 + int(rng.integers(1, settings.rounds + 1)), int(rng.integers(1 << 31))
         world_scale = float(np.exp(rng.normal(0, settings.scale_spread)))
-        preprocess = Preprocessor(drive.camera, self.network.settings.input_size(drive.camera))
+        preprocess = Preprocessor(drive.camera, self.network.settings.input_size)
         builder, recorder = SceneBuilder(preprocess.view, np.inf, self._perception), self._recorder
         recorder.reset()
         assert drive.stamps is not None

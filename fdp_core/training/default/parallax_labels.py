@@ -65,14 +65,11 @@ def with_parallax_labels(
 ) -> list[IndexedDrive]:
     """`network` gives tracking its first guess."""
     runtime = network.runtime(device, torch.float32)
-    return [
-        drive if drive.stamps is None else _labelled(drive, runtime, network.settings.input_size(drive.camera), every)
-        for drive in drives
-    ]
+    return [drive if drive.stamps is None else _labelled(drive, runtime, network, every) for drive in drives]
 
 
-def _labelled(drive: IndexedDrive, runtime: PresentRuntime, size: tuple[int, int], every: int) -> ParallaxLabelled:
-    preprocess, labels = Preprocessor(drive.camera, size), {}
+def _labelled(drive: IndexedDrive, runtime: PresentRuntime, network: DefaultNetwork, every: int) -> ParallaxLabelled:
+    preprocess, labels = Preprocessor(drive.camera, network.settings.input_size), {}
 
     @lru_cache(maxsize=2 * _MAX_FRAMES_APART + 1)
     def read(index: int) -> FrameInput:
@@ -108,7 +105,7 @@ def _measure(
     view, guess_m = frame.view, np.exp(log_depth.clip(0, 6))
     logs = np.full((2, view.height, view.width), np.nan, np.float32)
     for log, (other, other_from_now) in zip(logs, neighbours, strict=True):
-        tracks = track(frame.grey, other, guess_m, view, other_from_now, _TRACKING)
+        tracks = track(frame, other, guess_m, other_from_now, _TRACKING)
         pose = refine_pose(tracks, other_from_now, view.focal, _TRACKING)
         pixels, depths_m, *_ = triangulate(tracks, pose, view.focal, _TRACKING).precise(_TRACKING)
         log[pixels[:, 1], pixels[:, 0]] = np.log(depths_m)

@@ -88,7 +88,7 @@ class RefinerTraining(Phase):
     @torch.no_grad()
     def _examples(self, run: IndexedDrive, runtime: PresentRuntime, rng: np.random.Generator) -> Iterator[_Example]:
         assert run.stamps is not None
-        preprocess, recorded = Preprocessor(run.camera, self.network.settings.input_size(run.camera)), []
+        preprocess, recorded = Preprocessor(run.camera, self.network.settings.input_size), []
 
         def record(drawn: Drawn) -> tuple[Tensor, Tensor]:
             recorded.append(Drawn(*(part.half() for part in drawn)))
