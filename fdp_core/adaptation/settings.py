@@ -29,7 +29,7 @@ class AdaptationConfig:
 class ScaleSettings(Settings):
     """Which frames are learned from, and the drive's scale and horizon."""
 
-    min_baseline_m: PositiveFloat = 0.2  # reached at walking pace; shorter, odometry's error is too large a share
+    min_baseline_m: PositiveFloat = 0.27  # reached at 0.7 m/s; shorter, odometry's error is too large a share
     min_corners: PositiveInt = 40  # fewer may all lie on one vehicle
     kept_frames: PositiveInt = 300  # about half a minute, so that one odd street does not decide
     min_frames: PositiveInt = 7  # for quartiles that mean something

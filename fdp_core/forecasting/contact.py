@@ -17,14 +17,14 @@ def contact_columns(scene: Scene, horizon_s: float, pose: np.ndarray, settings: 
     closing_m = driven_m - horizon_s * scene.traffic.velocity_mps[2]
     reached = (scene.surfaces.depth_m - closing_m < settings.front_m) & (closing_m > CONTACT_DEPTH_M)
     chosen = np.flatnonzero(reached & ~scene.road.mask)
-    if len(chosen) < settings.min_contact_points:
+    if not len(chosen):
         return None
     (x, y, z), closing_m = scene.surfaces.points.reshape(3, -1)[:, chosen], closing_m.ravel()[chosen]
     # At this share of the horizon the vehicle draws level with a point, and is that far round its bend.
     share = z / np.maximum(closing_m, z - settings.front_m)
     off_path_m = x + share * horizon_s * scene.traffic.velocity_mps[0].ravel()[chosen] - aside_m * share**2
     hit = (np.abs(off_path_m) < settings.half_width_m) & (y > -settings.path_top_m)
-    if hit.sum() < settings.min_contact_points:
+    if np.square(z[hit]).sum() / (camera.fx * camera.fy) < settings.min_contact_m2:
         return None
     columns = np.rint(camera.fx * off_path_m[hit] / z[hit] + camera.cx).clip(0, camera.width - 1).astype(np.intp)
     depth_m = np.full(camera.width, np.inf, np.float32)

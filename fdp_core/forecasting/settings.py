@@ -1,6 +1,6 @@
 """The tuned numbers of the depth images and the clouds."""
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 
 from fdp_core.settings import Settings
 
@@ -14,7 +14,7 @@ class ImageSettings(Settings):
     # What comes within this of the camera is hit, and stays in the image: a car's front, and half its width.
     front_m: PositiveFloat = 1.7
     half_width_m: PositiveFloat = 0.9
-    min_contact_points: PositiveInt = 20  # a child at 15 m has about 40; fewer are the fringe of an edge
+    min_contact_m2: PositiveFloat = 0.1  # less than a bollard shows; smaller is the fringe of an edge
 
     interval_90_per_error: PositiveFloat = 2.0  # of the error that the horizon adds; fitted to hold 90% of returns
     path_interval_per_m: PositiveFloat = 0.05  # driven: the driver may brake or speed up

@@ -9,6 +9,7 @@ from fdp_core.errors import StaleFrameError
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.perception.settings import HealthSettings
 
+_TOP_SHARE = 0.02  # of the picture: more than a clock or a lamp covers
 _FROZEN = "the camera is frozen on one picture"
 
 
@@ -62,11 +63,11 @@ class PictureMonitor:
         half = cv2.pyrDown(frame.grey.astype(np.float32))
         edges = np.abs(cv2.Laplacian(half, -1))
         frozen = self._frozen(frame, half, edges, seen_speed_mps)
-        return self._blind(half, edges, frame.hidden) or frozen
+        return self._blind(frame, half, edges) or frozen
 
-    def _blind(self, half: np.ndarray, edges: np.ndarray, hidden: np.ndarray | None) -> str:
+    def _blind(self, frame: FrameInput, half: np.ndarray, edges: np.ndarray) -> str:
         settings, eighth = self._settings, cv2.pyrDown(quarter := cv2.pyrDown(half))
-        if hidden is None or hidden.all():
+        if (hidden := frame.hidden) is None or hidden.all():
             hidden = np.zeros(half.shape, bool)
         levels = quarter[~hidden[::2, ::2]]
         darkest, brightest = -_top(-levels), _top(levels)
@@ -74,8 +75,10 @@ class PictureMonitor:
             if brightest < settings.black_below:
                 return "the picture is black"
             return "the picture is blank: the camera is blinded or covered"
-        fine, coarse = _top(edges[~hidden]), _top(np.abs(cv2.Laplacian(eighth, -1))[~hidden[::4, ::4]])
-        if fine < max(settings.min_detail, settings.min_sharpness * coarse):
+        # The same edges take four times the share of the smaller picture.
+        fine, coarse = _top(edges[~hidden]), _top(np.abs(cv2.Laplacian(eighth, -1))[~hidden[::4, ::4]], 4 * _TOP_SHARE)
+        noise = _top(np.abs(cv2.Laplacian(frame.grey, cv2.CV_32F)[::2, ::2][~hidden]))
+        if fine < max(settings.min_detail + settings.noise_share * noise, settings.min_sharpness * coarse):
             return "the picture has no detail: the lens is covered or out of focus"
         return ""
 
@@ -105,11 +108,11 @@ class PictureMonitor:
         settings = self._settings
         changed = np.count_nonzero(cv2.absdiff(half, before) > settings.changed_levels)
         return changed > min(
-            settings.changed_share * half.size, settings.changed_edge_share * (edges > settings.min_detail).sum()
+            settings.changed_share * half.size, settings.changed_edge_share * (edges > settings.edge_levels).sum()
         )
 
 
-def _top(values: np.ndarray) -> float:
-    """What 2% of the values reach: more than a clock or a lamp covers."""
-    index = values.size - 1 - values.size // 50
+def _top(values: np.ndarray, share: float = _TOP_SHARE) -> float:
+    """What that share of the values reach."""
+    index = values.size - 1 - int(share * values.size)
     return float(np.partition(values, index)[index]) if values.size else 0.0

@@ -1,7 +1,7 @@
 """Finding, while driving, where the picture shows no world: mud, glare, a mirror or a wiper.
 
 They hold still in the picture as the vehicle drives, but so does a vehicle ahead, which must never be masked. That one
-is in focus, is boxy or has detail, and reaches down to the road. What is on the glass is a blurred blob, and a mirror
+is in focus or boxy, and reaches down to the road. What is on the glass is a blurred blob, and a mirror
 hangs above the horizon. In doubt nothing is masked: a phantom costs less than a vehicle that is dropped.
 """
 
@@ -47,20 +47,23 @@ class MaskFinder:
         # A cell that holds still follows slow changes of the light.
         follow = np.where(still, np.float32(1 - math.exp(-driven_m / settings.still_m)), np.float32(1))
         self._colour = cv2.blendLinear(colour, self._colour, follow, 1 - follow)
-        self._attached &= still
+        cell_m, cell_road = depth_m[::2, ::2], road[::2, ::2]
+        sky = self._above & (cell_m > settings.sky_beyond_m) & (colour[..., 2] > 0.9 * colour[..., 0])
+        self._attached &= still & ~sky
         if grey.mean() > settings.night_levels:
-            self._attached |= self._find_attached(frame, colour, depth_m[::2, ::2], road[::2, ::2])
+            self._attached |= self._find_attached(frame, colour, ~sky & ~np.isnan(cell_m), cell_road)
         if not (found := self._attached | self._wiper(grey)).any():
             return None
-        grown = _grown(found, settings.halo_cells).view(np.uint8)
-        return cv2.resize(grown, depth_m.shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
+        # The network draws it as an obstacle, on down to the road.
+        phantom = ~cell_road & (cell_m < settings.phantom_depth_ratio * np.median(np.nan_to_num(cell_m[found])))
+        hidden = _grown(found | (phantom & _grown(found, settings.phantom_cells)), settings.halo_cells)
+        return hidden.repeat(2, 0).repeat(2, 1)
 
     def _find_attached(
-        self, frame: FrameInput, colour: np.ndarray, depth_m: np.ndarray, road: np.ndarray
+        self, frame: FrameInput, colour: np.ndarray, possible: np.ndarray, road: np.ndarray
     ) -> np.ndarray:
         settings, found = self._settings, np.zeros_like(road)
-        sky = self._above & (depth_m > settings.sky_beyond_m) & (colour[..., 2] > 0.9 * colour[..., 0])
-        held = (self._still_m > settings.still_m) & ~sky & ~np.isnan(depth_m)
+        held = (self._still_m > settings.still_m) & possible
         if (held & road).any():
             asphalt = np.sort(colour[road][::5], 0)[np.count_nonzero(road) // 10]  # about the median
             held &= ~road | (_largest(np.abs(colour - asphalt)) > settings.contrast_levels)
@@ -71,32 +74,46 @@ class MaskFinder:
                 continue
             _, labels, boxes, _ = cv2.connectedComponentsWithStats(part.view(np.uint8), connectivity=4)
             for label in 1 + np.flatnonzero(boxes[1:, cv2.CC_STAT_AREA] >= min_cells):
-                if self._is_attached(patch := labels == label, boxes[label], frame, colour, held & ~road):
-                    found |= patch
+                patch, own_colour = labels == label, np.median(colour[labels == label], 0)
+                difference = _largest(np.abs(colour - own_colour))
+                patch &= difference < settings.own_levels  # far things beside it hold still too
+                if np.count_nonzero(patch) >= min_cells and self._stands_out(patch, difference):
+                    found |= patch & (
+                        self._hangs(patch, colour, held & ~road) or self._is_blurred(patch, frame.rgb, own_colour)
+                    )
         return found
 
-    def _is_attached(
-        self, patch: np.ndarray, box: np.ndarray, frame: FrameInput, colour: np.ndarray, held: np.ndarray
-    ) -> bool:
-        settings, (left, top, width, height, area) = self._settings, box
-        # A shadow or a plain wall holds still for a while too, but its outline moves through the picture.
-        near = _grown(patch, settings.halo_cells + 1)
-        if np.count_nonzero(near & (self._since_moved_m < settings.still_m)) > settings.max_moved_share * area:
+    def _stands_out(self, patch: np.ndarray, difference: np.ndarray) -> bool:
+        """A shadow or a plain wall holds still for a while too, but its outline is faint, or moves."""
+        settings, near = self._settings, _grown(patch, self._settings.halo_cells + 1)
+        moved = np.count_nonzero(near & (self._since_moved_m < settings.still_m)) / np.count_nonzero(patch)
+        unlike = difference[_grown(near, 1) & ~near] > settings.contrast_levels
+        return moved <= settings.max_moved_share and unlike.sum() > settings.min_contrast_share * unlike.size
+
+    def _hangs(self, patch: np.ndarray, colour: np.ndarray, held: np.ndarray) -> bool:
+        """Dark, from the picture's upper edge. So does the top of a lorry, but the rest of that is underneath."""
+        left, top, width, height = cv2.boundingRect(patch.view(np.uint8))
+        if (
+            top > 0
+            or not self._above[height - 1, 0]
+            or colour[patch].mean() > self._settings.dark_share * colour.mean()
+        ):
             return False
-        difference = _largest(np.abs(colour - colour[patch].mean(0)))
-        around = difference[_grown(near, 1) & ~near]
-        if np.count_nonzero(around > settings.contrast_levels) <= settings.min_contrast_share * around.size:
+        return np.count_nonzero(held[height + 1 :, left : left + width]) < width
+
+    def _is_blurred(self, patch: np.ndarray, rgb: np.ndarray, own_colour: np.ndarray) -> bool:
+        """A blob whose colour fades out gradually. That is judged on this frame's pixels, whichever hold still."""
+        settings, (_, _, width, height) = self._settings, cv2.boundingRect(patch.view(np.uint8))
+        if np.count_nonzero(patch) > settings.max_box_share * width * height:
             return False
-        steps = cv2.morphologyEx(frame.grey, cv2.MORPH_GRADIENT, _AROUND)
-        steps = cv2.dilate(steps, np.ones((_CELL_PX, _CELL_PX), np.uint8))[2::_CELL_PX, 2::_CELL_PX]
-        inside = steps[~_grown(~patch, 1)]
-        if np.count_nonzero(inside > settings.edge_levels) >= settings.max_detail_share * inside.size:
-            return False
-        if top == 0 and self._above[height - 1, 0] and colour[patch].mean() < settings.dark_share * colour.mean():
-            # The top of a lorry hangs there too, but the rest of it is underneath.
-            return np.count_nonzero(held[height:, left : left + width]) < width
-        soft = difference[_grown(patch, 1) & ~patch].mean() < settings.max_rim_share * around.mean()
-        return bool(soft and area < settings.max_box_share * width * height)
+        difference = _largest(cv2.absdiff(rgb, (*own_colour.tolist(), 0)))
+        alike = difference < settings.own_levels
+        own = alike & _grown(patch, settings.halo_cells).repeat(_CELL_PX, 0).repeat(_CELL_PX, 1)
+        rim = _grown(own, settings.rim_px) & ~_grown(own, settings.rim_px - 1) & ~alike
+        reached, contrast = difference[rim], cv2.dilate(difference, _AROUND, iterations=settings.beyond_px)[rim]
+        telling = contrast > 2 * settings.contrast_levels
+        sharp = reached[telling] > contrast[telling] / 2
+        return bool(sharp.sum() < settings.max_sharp_share * sharp.size)
 
     def _wiper(self, grey: np.ndarray) -> np.ndarray:
         """A dark, slanted bar from the picture's lower edge to above the horizon, where there was none a frame ago."""

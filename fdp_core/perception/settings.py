@@ -131,10 +131,12 @@ class HealthSettings(Settings):
 
     min_contrast: PositiveInt = 10  # grey levels between the darkest and the brightest 2%: above sensor noise
     black_below: PositiveInt = 40  # grey levels; a blank picture that is brighter is blinded or covered
-    min_detail: PositiveFloat = 6.0  # grey levels of the Laplacian at half size: above noise, below any street by night
-    min_sharpness: PositiveFloat = 0.27  # that, over the same at an eighth: rain gives 0.35, a blur of 3 px under 0.26
+    min_detail: PositiveFloat = 1.5  # grey levels of the Laplacian at half size; bare asphalt has more
+    noise_share: Share = 0.25  # of the same at full size, on top: what halving leaves of sensor noise
+    min_sharpness: PositiveFloat = 0.38  # half size over an eighth: rain gives 0.58 and more, a blur of 3 px about 0.3
 
     changed_levels: PositiveFloat = 3.0  # of a pixel at half size, which noise does not reach
+    edge_levels: PositiveFloat = 6.0  # of the Laplacian there, for a pixel that would change if the picture moved
     changed_share: Share = 0.04  # of the picture: more than a clock in its corner
     changed_edge_share: Share = 0.1  # of its edges, for a picture with few
     repeated_share: Share = 0.93  # of the pixels, the same to the byte
@@ -153,7 +155,9 @@ class MaskSettings(Settings):
     still_share: Share = 0.03  # of its level, on top, for the exposure
     still_m: PositiveFloat = 4.0  # driven, before it counts: a plain wall has passed by then
     min_area_share: Share = 0.025  # of the picture; smaller patches hold still by chance
-    halo_cells: PositiveInt = 2  # half-transparent rims, and what the network smears around them
+    halo_cells: PositiveInt = 2  # for half-transparent rims
+    phantom_cells: PositiveInt = 3  # around it, within which an obstacle about as near is taken for the same thing
+    phantom_depth_ratio: PositiveFloat = 1.4
     sky_beyond_m: PositiveFloat = 50.0  # the sky holds still too
     bright_levels: PositiveFloat = 170.0  # glare and the sky are above it, and dirt below
     night_levels: PositiveFloat = 45.0  # in a darker picture, an unlit vehicle is a blurred blob too
@@ -163,9 +167,10 @@ class MaskSettings(Settings):
     max_moved_share: Share = 0.35  # cells around a patch that lately stopped holding still, over its area
     contrast_levels: PositiveFloat = 25.0  # against its surroundings
     min_contrast_share: Share = 0.72  # of those
-    edge_levels: PositiveFloat = 15.0  # across three pixels, for detail that is in focus
-    max_detail_share: Share = 0.08  # of its inside; a car has 0.1 to 0.9
-    max_rim_share: Share = 0.58  # of the contrast, reached within one cell; a sharp outline gives over 0.65
+    own_levels: PositiveFloat = 15.0  # within which a pixel has the patch's own colour
+    rim_px: PositiveInt = 2  # outside it, a sharp edge has reached over half of its contrast
+    beyond_px: PositiveInt = 6  # further out, a blurred one has reached all of it
+    max_sharp_share: Share = 0.3  # of the outline
     max_box_share: Share = 0.86  # of its bounding box; an ellipse fills 0.79, and a lorry's back all
 
     wiper_length_share: Share = 0.6  # of the picture's height

@@ -43,7 +43,9 @@ def track(
     below, (x, y) = (pixels[:, 1] - camera.cy) / camera.fy - frame.axis_down, pixels.T
     unchanged = cv2.blur(cv2.absdiff(grey, earlier), (7, 7))[y, x] < 2 + settings.max_mismatch * contrast
     # The vehicle's own bonnet would say that it stands still, and the reflections in it say anything.
-    outside = below < np.where(unchanged, settings.bonnet_possible, settings.bonnet_likely)
+    # A camera that is pitched down is there to see the near road, on which the network needs the most help.
+    likely = np.inf if frame.axis_down > settings.bonnet_possible else settings.bonnet_likely
+    outside = below < np.where(unchanged, settings.bonnet_possible, likely)
     if frame.hidden is not None:
         outside &= ~frame.hidden[y // 2, x // 2]
     pixels, contrast = pixels[outside], contrast[outside]
