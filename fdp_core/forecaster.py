@@ -1,7 +1,7 @@
 """Camera frames in, future depth out. The node, the command line and evaluation all run this."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -15,19 +15,13 @@ from fdp_core.errors import InputError, StaleFrameError
 from fdp_core.files import require_new
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.geometry.camera import Camera
-from fdp_core.geometry.levelling import levelling_rotation
-from fdp_core.geometry.poses import base_from_mounted_camera, is_rigid
-from fdp_core.networks.inputs import Preprocessor
 from fdp_core.networks.model_files import load_model, save_model
 from fdp_core.networks.protocol import Model
 from fdp_core.networks.runtime.devices import choose_device, fastest_dtype
 from fdp_core.perception.health import ClockMonitor, Health, PictureMonitor
-from fdp_core.perception.pitch import PitchFinder
-from fdp_core.perception.scene import Scene
 from fdp_core.perception.settings import HealthSettings, PitchSettings
+from fdp_core.perception.viewpoint import Mount, Viewpoint, mount_pose
 from fdp_core.pipelines import PIPELINES
-
-_SAME_TILT_RAD = 0.02  # a mount on a suspension or a gimbal is never quite the same twice
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +50,7 @@ class Forecaster:
         camera_height: float | None = None,
         precision: Literal["auto", "fp32"] = "auto",
         *,
-        mount: Sequence[float] | np.ndarray | None = None,
+        mount: Mount | None = None,
         mask: str | Path | np.ndarray | None = None,
     ) -> None:
         config = AdaptationConfig(mode=adapt, realtime=realtime, camera_height_m=camera_height)
@@ -69,36 +63,36 @@ class Forecaster:
         self.horizons, self.outputs = settings.horizons(horizons), settings.outputs
         self._pipeline = PIPELINES[settings.kind](self._model, self.device, self.dtype, config)
         self.adapter = self._pipeline.adapter
+        self._speed_mps = 0.0  # of the last frame
         self._mask = None if mask is None else read_mask(mask)
         self.set_camera(camera, mount)
 
-    def set_camera(self, camera: Camera, mount: Sequence[float] | np.ndarray | None = None) -> None:
+    def set_camera(self, camera: Camera, mount: Mount | None = None) -> None:
         """Follows a change of resolution, calibration or mounting. What was adapted stays."""
-        camera.require_plausible()
-        base_from_optical = None if mount is None else _mount_pose(mount)
-        self._look(camera, _level_by(base_from_optical))
-        self.camera, self.mount = camera, base_from_optical
+        pose, input_size = None if mount is None else mount_pose(mount), self._model.network.settings.input_size
+        self._viewpoint = Viewpoint(camera, pose, self._mask, input_size, PitchSettings())
         self._clock = ClockMonitor(HealthSettings())
+        self._clear_history()
 
     def follow(self, camera: Camera, mount: np.ndarray | None) -> None:
-        """The same for every frame of a stream: it does nothing unless something has changed."""
-        if mount is None or self.mount is None:
-            tilted = (mount is None) != (self.mount is None)
-        else:
-            tilted = np.linalg.norm(mount[2, :3] - self.mount[2, :3]) > _SAME_TILT_RAD
-        if tilted or camera != self.camera:
-            self.set_camera(camera, mount)
+        """The same for every frame of a stream, where little changes. With no mount, the last one holds."""
+        if camera != self.camera or not (mount is None or self._viewpoint.takes(mount)):
+            self.set_camera(camera, self._viewpoint.mount if mount is None else mount)
+
+    @property
+    def camera(self) -> Camera:
+        return self._viewpoint.camera
 
     @property
     def view(self) -> Camera:
         """The grid that forecasts are on."""
-        levelling = self._preprocess.levelling
-        return self._preprocess.view if levelling is None else levelling.view
+        preprocess = self._viewpoint.preprocess
+        return preprocess.view if preprocess.levelling is None else preprocess.levelling.view
 
     def reset(self) -> None:
         """Starts a new drive, from the model's own weights."""
         self.adapter.reset()
-        self.set_camera(self.camera, self.mount)
+        self.set_camera(self.camera, self._viewpoint.mount)
 
     def save_model(self, path: str | Path) -> None:
         """Writes the model, with what has been adapted, as a new model file. `step` may run meanwhile."""
@@ -125,48 +119,25 @@ class Forecaster:
         given. `images_for` limits the horizons that get a depth image. A late or repeated frame raises
         `StaleFrameError`, and changes nothing.
         """
-        frame = self._preprocess(rgb, stamp, pose, speed)
+        preprocess = self._viewpoint.preprocess
+        frame = preprocess(rgb, stamp, pose, speed)
         if clock_jump_s := self._clock.jump_s(stamp):
             self._clear_history()
         health = Health(self._picture.fault(frame, self._speed_mps), clock_jump_s=clock_jump_s)
         self.adapter.swap_in_due_weights(stamp)
         drawn = [horizon for horizon in self.horizons if images_for is None or horizon in images_for]
-        forecast, levelling = self._pipeline.step(frame, health, self.horizons, drawn), self._preprocess.levelling
+        forecast = self._pipeline.step(frame, health, self.horizons, drawn)
         if forecast.scene is not None:
             self._speed_mps = forecast.scene.ego.speed_mps
-            self._follow_pitch(forecast.scene)
-        return forecast if levelling is None else forecast.in_camera(levelling)
-
-    def _follow_pitch(self, scene: Scene) -> None:
-        """Levels the pictures anew if the travel shows that their view is steeply pitched."""
-        if (down := self._pitch.down(scene)) is not None and levelling_rotation(down) is not None:
-            if (levelling := self._preprocess.levelling) is not None:
-                down = levelling.camera_from_level @ down
-            self.adapter.reset()  # it has learned from a tilted view
-            self._look(self.camera, levelling_rotation(down))
-
-    def _look(self, camera: Camera, camera_from_level: np.ndarray | None) -> None:
-        self._preprocess = Preprocessor(camera, self._model.network.settings.input_size, camera_from_level, self._mask)
-        self._clear_history()
+            if self._viewpoint.learn(forecast.scene):
+                self.adapter.reset()  # it has learned from a tilted view
+                self._clear_history()
+        return forecast if preprocess.levelling is None else forecast.in_camera(preprocess.levelling)
 
     def _clear_history(self) -> None:
-        self._pipeline.start(self._preprocess.view)
-        self._picture, self._pitch = PictureMonitor(HealthSettings()), PitchFinder(PitchSettings())
-        self._speed_mps = 0.0
+        self._pipeline.start(self._viewpoint.preprocess.view)
+        self._picture, self._speed_mps = PictureMonitor(HealthSettings()), 0.0
         self.adapter.restart_clock()
-
-
-def _mount_pose(mount: Sequence[float] | np.ndarray) -> np.ndarray:
-    values = np.array(mount, np.float64)
-    if values.ndim == 1:
-        return base_from_mounted_camera(values.tolist())
-    if not is_rigid(values):
-        raise InputError("the mount must be x, y, z, roll, pitch, yaw, or a rigid 4x4 transform")
-    return values
-
-
-def _level_by(base_from_optical: np.ndarray | None) -> np.ndarray | None:
-    return None if base_from_optical is None else levelling_rotation(-base_from_optical[2, :3])
 
 
 def forecast_drive(

@@ -94,4 +94,5 @@ class Worker:
         if observation.warnings:
             fault("odometry input", "; ".join(observation.warnings))
         for warning in forecast.warnings:
-            fault(warning, warning)
+            if warning not in observation.warnings:
+                fault(warning, warning)

@@ -21,7 +21,7 @@ from fdp_core.program import signals_put_off
 def forecast_bag(
     path: Path, horizons: tuple[float, ...], outputs: frozenset[str]
 ) -> Iterator[Callable[[Frame, Forecast], None]]:
-    """Gives a function that adds a frame's forecast. A drive does not say where the camera sits: base_link is there."""
+    """Gives a function that adds a frame's forecast. With no mount, base_link is at the camera."""
     store, types = get_typestore(Stores.ROS2_JAZZY), topic_types(horizons, outputs)
     build = MessageBuilder(lambda kind, **fields: store.types[kind.replace("/", "/msg/")](**fields))
     with _open_bag(path) as writer:
@@ -40,7 +40,8 @@ def forecast_bag(
         def add(frame: Frame, forecast: Forecast) -> None:
             stamp_s = max(0.0, frame.index if frame.stamp is None else frame.stamp)
             stamp = build.time(stamp_s)
-            mounting = build.transform(build.header(stamp, "base_link"), CAMERA_FRAME, BODY_FROM_OPTICAL)
+            mount = BODY_FROM_OPTICAL if frame.mount is None else frame.mount
+            mounting = build.transform(build.header(stamp, "base_link"), CAMERA_FRAME, mount)
             write(TF, build.make("tf2_msgs/TFMessage", transforms=[mounting]), stamp_s)
             header = build.header(stamp, CAMERA_FRAME)
             for topic, message in forecast_messages(build, forecast, horizons, header, frame.rgb, types.__contains__):

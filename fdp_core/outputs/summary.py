@@ -16,7 +16,7 @@ class DriveSummary:
 
     def add(self, frame: Frame, forecast: Forecast) -> None:
         self.frames += 1
-        self._warnings.update((*frame.warnings, *forecast.warnings))
+        self._warnings.update(dict.fromkeys((*frame.warnings, *forecast.warnings), 1))
         if forecast.fault:
             self._faults[forecast.fault] += 1
         if forecast.health.clock_jump_s:

@@ -56,7 +56,7 @@ class Keyframes:
         self._filter = MotionFilter(settings.motion)
         self._odometry: np.ndarray | None = None
         self._odometry_velocity: np.ndarray | None = None
-        self._had_odometry, self._odometry_fault = False, ""
+        self._had_odometry, self._odometry_fault, self._failures = False, "", 0
 
     @property
     def ego(self) -> EgoMotion:
@@ -87,7 +87,8 @@ class Keyframes:
         """From the latest frame that is that far behind, or else the oldest one since then, to the newest."""
         span = [newest := self._frames[-1]]
         for keyframe in list(self._frames)[-2::-1]:
-            if np.linalg.norm(span[-1].pose[:3, 3] - newest.pose[:3, 3]) >= distance_m or keyframe.stamp < since_s:
+            far_enough = np.linalg.norm(span[-1].pose[:3, 3] - newest.pose[:3, 3]) >= distance_m
+            if far_enough or keyframe.stamp < since_s or span[-1].source == "none":  # whose step was only a guess
                 break
             span.append(keyframe)
         return span[::-1]
@@ -108,6 +109,7 @@ class Keyframes:
         else:
             step = self._checked(frame, depth_m, road.mask, measured)
         keyframe = Keyframe(frame.stamp, frame.grey, previous.pose @ step.previous_from_now, step.source)
+        self._failures = self._failures + 1 if step.source == "none" else 0
         if step.source == "none":
             self._forget_stale_motion(frame.stamp)
             return keyframe, None
@@ -200,7 +202,11 @@ class Keyframes:
     def _expected_step(self, elapsed_s: float, speed_mps: float | None) -> np.ndarray:
         motion = self._filter.motion
         expected = exp_twist(motion.twist * elapsed_s)
-        if speed_mps is not None:
+        if speed_mps is None and not motion.known:
+            # Tracking finds no motion that is far from its guess, so each failure brings another.
+            guesses_mps = self._settings.first_guesses_mps
+            expected[2, 3] = guesses_mps[self._failures % len(guesses_mps)] * elapsed_s
+        elif speed_mps is not None:
             backwards = motion.velocity_mps[2] * speed_mps < -1  # the camera looks the other way
             expected[:3, 3] = (0, 0, speed_mps * elapsed_s * (-1 if backwards else 1))
         return expected

@@ -18,6 +18,7 @@ class MotionSettings(Settings):
     standing_tracked_s: PositiveFloat = 0.15  # waiting gives a standing vehicle no baseline
     walking_mps: PositiveFloat = 0.55  # from here on, `max_tracked_s` gives a baseline to learn from
     road_weight: PositiveFloat = 6.0  # of a corner on the road, which never drives along
+    first_guesses_mps: tuple[float, ...] = (0.0, 10.0, 4.0, 22.0)  # tried in turn while the motion is not known
     min_seen_share: Share = 0.3  # of a given speed; if the images show less, their direction is noise
 
     max_speed_mps: PositiveFloat = 100.0  # beyond it, odometry has jumped
@@ -190,6 +191,7 @@ class PitchSettings(Settings):
     min_speed_mps: PositiveFloat = 0.5  # slower, the direction is noise
     max_sideways_share: Share = 0.3  # of the travel; a camera that looks aside shows no pitch by it
     spread_rad: PositiveFloat = 0.05  # between those frames
+    same_tilt_rad: PositiveFloat = 0.02  # between two mounts: one on a suspension is never quite the same twice
 
 
 class PerceptionSettings(Settings):

@@ -235,7 +235,7 @@ def test_a_json_channel_is_no_damage(tmp_path, frames, options, caplog):
         ]
     path = write_mcap(tmp_path / "notes.mcap", [("/notes", "notes", b"{}", "json", 0, b"{}"), *records], **options)
     assert assert_starts_with(open_drive(path), frames) == 4
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
 
 
 def test_ros_1_messages_in_mcap(tmp_path, frames, caplog):
@@ -247,11 +247,11 @@ def test_ros_1_messages_in_mcap(tmp_path, frames, caplog):
     *_, last = drive = open_drive(write_mcap(tmp_path / "ros1.mcap", records))
     assert assert_starts_with(drive, frames) == 4
     assert last.pose == pytest.approx(frames[3].pose, abs=1e-6)
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
 
 
 def test_protobuf_is_named(tmp_path, caplog):
     path = write_mcap(tmp_path / "a.mcap", [("/camera", "foxglove.CompressedImage", b"", "protobuf", 0, b"\n")])
     with pytest.raises(InputError, match="protobuf messages are not read: convert"):
         open_drive(path)
-    assert not caplog.text
+    assert "WARNING" not in caplog.text

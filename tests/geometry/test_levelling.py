@@ -8,8 +8,8 @@ from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.drives.synthetic.world import World
 from fdp_core.evaluation.metrics import Truth
 from fdp_core.geometry.levelling import Levelling, level_camera, levelling_rotation
-from fdp_core.geometry.poses import base_from_mounted_camera, exp_twist, invert
-from tests.driving import drive, quiet_street
+from fdp_core.geometry.poses import BODY_FROM_OPTICAL, base_from_mounted_camera, exp_twist, invert
+from tests.driving import drive, quiet_street, rendered
 
 CAMERA = Camera(320, 200, 220, 220, 159.5, 99.5)
 
@@ -56,3 +56,16 @@ def test_a_tilted_camera_forecasts_as_a_level_one_does(model, roll_deg, pitch_de
     assert forecast.motion[1][:3, 3] == pytest.approx((invert(now) @ later)[:3, 3], abs=0.05 if given else 1.5)
     ahead, left, _ = (forecast.obstacles(0) @ now[:3, :3].T).T
     assert ((np.abs(left) < 1) & (ahead < 25)).sum() < 10
+
+
+def test_a_mount_that_is_wrong_about_the_direction_does_not_turn_the_pictures(model):
+    """As when the optical axes are applied twice."""
+    mount, frames = BODY_FROM_OPTICAL @ BODY_FROM_OPTICAL, rendered(quiet_street())
+    wrong = [replace(frame, pose=frame.pose @ BODY_FROM_OPTICAL) for frame in frames]
+    forecast = drive(model, wrong, mount=mount)[1][-1]
+    assert "another direction" in forecast.warnings[0]
+    assert (
+        Truth(SyntheticDrive(quiet_street(), frames[0].camera).depth(11), frames[0].camera).abs_rel(forecast.depth[0])
+        < 0.13
+    )
+    assert forecast.motion[1][:3, 3] == pytest.approx([0, 0, 10], abs=1.5)

@@ -1,5 +1,6 @@
 import math
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -13,7 +14,8 @@ from fdp_core.training.recipe import read_recipe
 from tests.tiny import RECIPES, random_clips, tiny_model
 
 CAMERA = Camera(64, 32, 40, 40, 31.5, 15.5)  # the tiny networks' own size, so frames reach them unchanged
-FRAMES = random_clips(1, 31)[0]
+# In blocks, since a picture of pure noise is a fault.
+FRAMES = random_clips(1, 31)[0, :, ::4, ::4].repeat_interleave(4, 1).repeat_interleave(4, 2)
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +45,7 @@ def test_every_network_keeps_the_contract(name, tmp_path):
     torch.testing.assert_close(together[1:2], alone)
 
     forecaster = Forecaster(CAMERA.resized(200, 120), model=tmp_path / "model", device="cpu")
-    forecast = forecaster.step(np.random.default_rng(0).integers(256, size=(120, 200, 3), dtype=np.uint8), 0.0)
+    forecast = forecaster.step(cv2.resize(FRAMES[0].numpy(), (200, 120)), 0.0)
     (depth_m,) = forecast.depth.values()
     assert (forecaster.horizons, forecast.camera, forecast.uncertainty) == ((settings.horizon_s,), CAMERA, {})
     assert (depth_m.shape, depth_m.dtype) == ((32, 64), np.float32)

@@ -88,3 +88,10 @@ def test_no_false_alarm_in_a_real_jam_or_at_a_real_stop(model, real_data, name, 
     for forecast in drive(model, frames, (0,), adapt="scale")[1]:
         assert (forecast.fault, forecast.warnings) == ("", ())
         assert not np.isnan(forecast.depth[0]).any()
+
+
+def test_stuck_odometry_is_noticed_at_motorway_speed(model):
+    frames = [scaled(0)(frame) for frame in rendered(quiet_street(speed_mps=25.0))]
+    forecast = drive(model, frames)[1][-1]
+    assert "the vehicle stands" in forecast.warnings[0]
+    assert forecast.motion[1][2, 3] == pytest.approx(25, rel=0.15)

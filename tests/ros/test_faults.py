@@ -5,9 +5,11 @@ import os
 import weakref
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
+from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -19,6 +21,7 @@ from fdp_core.adaptation.inner_loop import Learner
 from fdp_core.geometry.poses import exp_twist
 from fdp_ros.messages import BUILD, depth_from_message
 from fdp_ros.replay import Player
+from tests.driving import painted
 
 
 class Vehicle:
@@ -60,10 +63,15 @@ def test_the_camera_stops_and_returns(vehicle):
     vehicle.recovers()
 
 
-@pytest.mark.parametrize("cause", ["frozen", "black"])
+@pytest.mark.parametrize("cause", ["frozen", "black", "out of focus"])
 def test_a_bad_picture_gives_unknown_depth_and_no_cloud(vehicle, cause):
+    def spoil(frame):
+        clock = cv2.putText(vehicle.frames[0].rgb.copy(), str(vehicle.index), (4, 20), 0, 0.6, (255, 255, 255))
+        pictures = {"frozen": clock, "black": 0 * frame.rgb, "out of focus": cv2.GaussianBlur(frame.rgb, (0, 0), 7)}
+        return replace(frame, rgb=pictures[cause])
+
     def send():
-        vehicle.send(lambda frame: replace(frame, rgb=vehicle.frames[0].rgb * np.uint8(cause == "frozen")))
+        vehicle.send(spoil)
 
     vehicle.names(cause, send)
     count = len(vehicle.depths)
@@ -81,6 +89,28 @@ def test_odometry_stops_jumps_or_holds_nan(vehicle):
     broken, publisher = Odometry(child_frame_id="base_link"), vehicle.bench.node.create_publisher(Odometry, "odom", 5)
     broken.pose.pose.position.x = float("nan")
     vehicle.names("a finite position", lambda: (publisher.publish(broken), vehicle.send()))
+    vehicle.recovers()
+
+
+def test_a_speed_in_kilometres_an_hour_is_not_believed(vehicle):
+    def send():
+        vehicle.send(lambda frame: replace(frame, pose=None, speed=3.6 * 8.8))
+
+    poses = vehicle.bench.listen(PoseStamped, "future_depth/in_1000ms/pose")
+    vehicle.names("odometry is too fast", send)
+    poses.clear()
+    vehicle.bench.until(lambda: len(poses) >= 15, send)
+    assert np.median([pose.pose.position.z for pose in poses]) == pytest.approx(8.8, rel=0.2)
+    vehicle.recovers()
+
+
+def test_mud_on_the_way_ahead_is_unknown(vehicle):
+    alpha = cv2.ellipse(np.zeros((200, 640), np.float32), (330, 110), (80, 52), 0, 0, 360, 1, -1)
+    vehicle.names(
+        "way ahead is hidden",
+        lambda: vehicle.send(lambda frame: painted([frame], cv2.GaussianBlur(alpha, (0, 0), 6), (70, 50, 30))[0]),
+    )
+    assert any(np.isnan(depth_from_message(image)[70, 214]) for image in vehicle.depths)
     vehicle.recovers()
 
 
