@@ -83,3 +83,8 @@ def _require_writable(path: Path) -> None:
 def natural_order(path: Path) -> list[str | int]:
     """A key that sorts 2.png before 10.png."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.stem.lower()))]
+
+
+def cache_folder(name: str) -> Path:
+    """For what can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "fdp" / name

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from fdp_core.geometry.camera import Camera
 from fdp_core.networks.default.refiner import Refine
 from fdp_core.networks.inputs import FrameInput
+from fdp_core.networks.recognition import Recognition
 from fdp_core.settings import Settings
 
 type Parameters = dict[str, Tensor]
@@ -85,6 +86,7 @@ class PresentDepth(NamedTuple):
     log_depth: np.ndarray  # of metres
     log_error: np.ndarray  # the log of the expected absolute error in log depth
     features: Sequence[Tensor] = ()  # the encoder's, to adapt by; the next frame may overwrite them
+    recognition: Recognition | None = None  # from a network that has heads
 
 
 class PresentRuntime(Protocol):

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 from tqdm import tqdm
 
 from fdp_core.errors import InputError
@@ -22,7 +23,7 @@ from fdp_core.training.checkpoint import restore_checkpoint, save_checkpoint
 from fdp_core.training.curves import Curves
 from fdp_core.training.processes import is_first, sum_gradients, wait_for_all
 
-_MAX_LOADERS = 8
+_MAX_LOADERS = 16
 
 
 class Phase(ABC):
@@ -63,6 +64,23 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     on_gpu = device.type == "cuda"
     half = torch.cuda.get_device_capability(device) >= (8, 0) if on_gpu else fastest_dtype(device) == torch.bfloat16
     return torch.autocast(device.type, torch.bfloat16, enabled=half)
+
+
+class DepthwiseInFp32(TorchFunctionMode):
+    """On a CPU, the backward pass of a strided or 5x5 depthwise convolution is many times slower in bfloat16."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.conv2d and args[0].is_cpu and args[1].shape[1] == 1:
+            image, weight, _, stride, *_ = args
+            if stride[0] > 1 or weight.shape[2] > 3:
+                with torch.autocast("cpu", enabled=False):
+                    return func(image.float(), *args[1:]).to(image.dtype)
+        return func(*args, **(kwargs or {}))
+
+
+def plateau(progress: float) -> float:
+    """The share of the learning rate: a short warm-up, a plateau, and a linear decay over the last 60%."""
+    return min(progress / 0.02, 1.0, (1.005 - progress) / 0.6)
 
 
 def load_batches(phase: Phase, steps: range) -> Iterator[Any]:

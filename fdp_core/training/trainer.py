@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from fdp_core.drives.base import IndexedDrive
+from fdp_core.drives.streets import StreetFolder
 from fdp_core.errors import InputError
 from fdp_core.files import require_unused
 from fdp_core.networks.base import TimmNetwork, channels_last
@@ -33,6 +34,7 @@ class Trainer:
     """What a run needs beside its recipe."""
 
     drives: list[IndexedDrive] = field(kw_only=False)
+    streets: list[StreetFolder] = field(default_factory=list)  # for the heads
     validator: Callable[[float], Validate] | None = None  # for a horizon in seconds
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     max_steps: int | None = None  # caps each phase, and changes no schedule
@@ -56,7 +58,8 @@ class Trainer:
         torch.manual_seed(recipe.seed)
         network = curriculum.network(start, self.pretrained and not resuming and start is None)
         if start is not None:
-            fresh = {name: tensor for name, tensor in network.state_dict().items() if name.startswith("refiner.")}
+            added = "refiner.", "heads."
+            fresh = {name: tensor for name, tensor in network.state_dict().items() if name.startswith(added)}
             try:
                 network.load_state_dict(fresh | start.network.state_dict())
             except RuntimeError:
@@ -79,11 +82,12 @@ class Trainer:
     def describe(self, recipe: Recipe) -> dict[str, object]:
         """Enough to notice that a run is resumed with another recipe, or on other data."""
         values = recipe.model_dump(mode="json", exclude={"checkpoint_every", "validate_every"})
-        return {"recipe": values, "data": describe(self.drives)}
+        streets = self.streets if isinstance(recipe, DefaultRecipe) and recipe.road_users.steps else []
+        return {"recipe": values, "data": describe(self.drives) + [[each.name, len(each)] for each in streets]}
 
     def _curriculum(self, recipe: Recipe) -> Curriculum:
         if isinstance(recipe, DefaultRecipe):
-            return DefaultCurriculum(recipe, self.drives)
+            return DefaultCurriculum(recipe, self.drives, self.streets)
         return PaperCurriculum(recipe, self.drives, self.filled)
 
 

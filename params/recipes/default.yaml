@@ -49,3 +49,12 @@ stages:
     network: {refiner_width: 16}
     meta: {steps: 200}
     refiner: {steps: 4000}
+
+  road_users:  # the heads, on --streets too. The depth is held to what it was
+    seed: 4
+    steps: 0
+    batch_size: 96
+    checkpoint_every: 500
+    network: {heads_width: 32}
+    road_users: {steps: 10000}
+    samples: {<<: *samples, pitch_deg: 1.0, bonnet_share: 0.1, synthetic_share: 0.07}

@@ -39,5 +39,6 @@ class SyntheticDrive(IndexedDrive):
 
     def _render(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         if self._rendered is None or self._rendered[0] != index:
-            self._rendered = index, render(self.world, self._rays, float(self._times_s[index]))
+            canvas = render(self.world, self._rays, float(self._times_s[index]))
+            self._rendered = index, (canvas.picture(), canvas.depth_m)
         return self._rendered[1]

@@ -1,26 +1,57 @@
 """Synthetic worlds: a road of constant curvature with boxes on it. The world has x forward, y left, z up."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
+from fdp_core.drives.synthetic import figures
 from fdp_core.geometry.poses import base_from_mounted_camera, exp_twist
 
 Colour = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
+class Braking:
+    """From that time on, to a stop."""
+
+    from_s: float = math.inf
+    mps2: float = 6.0
+
+    def travelled_m(self, speed_mps: float, time_s: float) -> float:
+        if time_s <= self.from_s:
+            return speed_mps * time_s
+        braked_s = min(time_s - self.from_s, speed_mps / self.mps2)
+        return speed_mps * (self.from_s + braked_s) - self.mps2 / 2 * braked_s**2
+
+
+@dataclass(frozen=True)
 class Box:
-    """Placed by its centre: `along_m` down the road and `left_m` off the vehicle's path."""
+    """Placed by its centre at time 0: `along_m` down the road and `left_m` off the vehicle's path."""
 
     along_m: float
     left_m: float
     size_m: tuple[float, float, float]  # length, width, height
     colour: Colour = (0.6, 0.55, 0.5)
-    kind: str = "plain"  # or building, car, foliage: how its faces are painted
+    # How it is painted: also building, car, cabin, lorry, foliage, striped, shadow, pedestrian or cyclist.
+    kind: str = "plain"
     lift_m: float = 0.0
     along_mps: float = 0.0
     left_mps: float = 0.0
+    sideways_s: tuple[float, float] = (0.0, math.inf)  # when `left_mps` starts and ends
+    braking: Braking = Braking()
+    # A figure: from the time to (h, w, 4) uint8 RGBA, which stands upright across the box's middle.
+    sprite: Callable[[float], np.ndarray] | None = field(default=None, compare=False)
+
+    def pose(self, world_from_road: Callable[[float], np.ndarray], time_s: float) -> np.ndarray:
+        """world_from_box, on the road that gives its own pose at each distance along it."""
+        start_s, end_s = self.sideways_s
+        left_m = self.left_m + self.left_mps * (min(max(time_s, start_s), end_s) - start_s)
+        pose = world_from_road(self.along_m + self.braking.travelled_m(self.along_mps, time_s))
+        pose[:3, 3] += pose[:3, :3] @ (0, left_m, self.lift_m + self.size_m[2] / 2)
+        return pose
 
 
 @dataclass(frozen=True)
@@ -35,27 +66,39 @@ class World:
     verge_colour: Colour = (0.35, 0.42, 0.25)
     sky_colour: Colour = (0.45, 0.65, 0.95)
     sun_azimuth: float = 2.2
+    braking: Braking = Braking()
 
     def world_from_road(self, along_m: float) -> np.ndarray:
         return exp_twist(along_m * np.array([1, 0, 0, 0, 0, self.curvature]))
 
     def world_from_camera(self, time_s: float) -> np.ndarray:
         mount = base_from_mounted_camera([0, 0, self.camera_height_m, 0, self.camera_pitch, 0])
-        return self.world_from_road(self.speed_mps * time_s) @ mount
-
-    def world_from_box(self, box: Box, time_s: float) -> np.ndarray:
-        pose = self.world_from_road(box.along_m + box.along_mps * time_s)
-        pose[:3, 3] += pose[:3, :3] @ (0, box.left_m + box.left_mps * time_s, box.lift_m + box.size_m[2] / 2)
-        return pose
+        return self.world_from_road(self.braking.travelled_m(self.speed_mps, time_s)) @ mount
 
 
 def car(along_m: float, left_m: float, colour: Colour, along_mps: float = 0.0, left_mps: float = 0.0) -> list[Box]:
-    """A body and a cabin. The body is 4.2 m long, and lies across the road if the car crosses it."""
+    """A body and then its cabin. The body is 4.2 m long, and lies across the road if the car crosses it."""
     boxes = []
     for length, width, height, lift, kind in ((4.2, 1.8, 0.95, 0.0, "car"), (2.5, 1.6, 0.6, 0.95, "cabin")):
-        size = (width, length, height) if left_mps else (length, width, height)
+        size = (width, length, height) if abs(left_mps) > abs(along_mps) else (length, width, height)
         boxes.append(Box(along_m, left_m, size, colour, kind, lift, along_mps, left_mps))
     return boxes
+
+
+def lorry(along_m: float, left_m: float, colour: Colour, along_mps: float = 0.0) -> Box:
+    return Box(along_m, left_m, (8.0, 2.5, 3.4), colour, "lorry", along_mps=along_mps)
+
+
+def pedestrian(along_m: float, left_m: float, seed: int, left_mps: float = 0.0, height_m: float = 1.75) -> Box:
+    sprite = partial(figures.pedestrian, seed, -left_mps / height_m)
+    size = 0.3, figures.PEDESTRIAN_ASPECT * height_m, height_m
+    return Box(along_m, left_m, size, kind="pedestrian", left_mps=left_mps, sprite=sprite)
+
+
+def cyclist(along_m: float, left_m: float, seed: int, along_mps: float = 0.0, left_mps: float = 0.0) -> Box:
+    size = 0.3, 1.75 * (1.0 if left_mps else figures.REAR_ASPECT), 1.75
+    sprite = partial(figures.cyclist, seed, -np.sign(left_mps))
+    return Box(along_m, left_m, size, kind="cyclist", along_mps=along_mps, left_mps=left_mps, sprite=sprite)
 
 
 def wall(distance_m: float) -> Box:

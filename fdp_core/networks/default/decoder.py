@@ -18,7 +18,7 @@ def view_geometry(views: list[Camera], horizon: float = 0.0) -> Tensor:
     return torch.tensor([[view.focal, view.cy + horizon * view.fy] for view in views])
 
 
-def _double(features: Tensor, like: Tensor) -> Tensor:
+def double(features: Tensor, like: Tensor) -> Tensor:
     doubled = functional.interpolate(features, scale_factor=2.0, mode="bilinear")
     return doubled[..., : like.shape[-2], : like.shape[-1]]
 
@@ -45,7 +45,7 @@ class DepthDecoder(nn.Module):
             if state is None:
                 merged = merged + self.context(merged.relu().mean((2, 3), keepdim=True))
             else:
-                merged = merged + _double(self.narrow[level](state), merged)
+                merged = merged + double(self.narrow[level](state), merged)
             state = merged + self.mix[level](merged.relu())
         assert state is not None
         # In half precision, log depth would come in steps of up to 1%.

@@ -1,4 +1,4 @@
-"""The default network: present depth with an uncertainty from one frame, and a reconstruction branch."""
+"""The default network: present depth with an uncertainty from one frame, its heads, and a reconstruction branch."""
 
 import copy
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from fdp_core.errors import InputError
 from fdp_core.geometry.camera import Camera
 from fdp_core.networks.base import TimmNetwork, build_encoder, conv_relu
 from fdp_core.networks.default.decoder import DepthDecoder, view_geometry
+from fdp_core.networks.default.heads import Heads
 from fdp_core.networks.default.refiner import Refiner
 from fdp_core.networks.default.runtime import DefaultRuntime
 from fdp_core.networks.default.settings import DefaultSettings
@@ -35,6 +36,7 @@ class DefaultNetwork(TimmNetwork):
         self.decoder = DepthDecoder(channels, settings.widths)
         self.reconstruction = nn.Sequential(conv_relu(channels[1], 32), nn.Conv2d(32, 3 * 4**2, 1), nn.PixelShuffle(4))
         self.refiner = Refiner(settings.refiner_width) if settings.refiner_width else None
+        self.heads = Heads(channels, settings.heads_width) if settings.heads_width else None
 
     def forward(self, rgb: Tensor, geometry: Tensor) -> Outputs:
         """From (B, H, W, 3) uint8 and `view_geometry`. Training, export and the frame path all come through here."""

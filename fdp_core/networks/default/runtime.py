@@ -11,6 +11,7 @@ from fdp_core.networks.default.decoder import view_geometry
 from fdp_core.networks.default.refiner import Refine
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.protocol import Parameters, PresentDepth
+from fdp_core.networks.recognition import Recognition
 from fdp_core.networks.runtime.graphs import DeviceFunction
 from fdp_core.networks.runtime.tuning import fold_batch_norms, pack_convolutions
 
@@ -26,18 +27,22 @@ class DefaultRuntime(DeviceFunction):
         fold_batch_norms(self._network.encoder)
         channels_last(self._network, device)
         self.refiner: Refine | None = self._network.refiner
-        for name, part in [("encoder", self._network.encoder), *self._network.decoder.named_children()]:
+        heads = self._network.heads.named_children() if self._network.heads else ()
+        for name, part in [("encoder", self._network.encoder), *self._network.decoder.named_children(), *heads]:
             if name != "head":
                 part.to(dtype)
         pack_convolutions(self._network)
 
     def __call__(self, frame: FrameInput, horizon: float = 0.0) -> PresentDepth:
-        (log_depth, log_error), features = self.run(frame.rgb[None], view_geometry([frame.view], horizon).numpy())
-        return PresentDepth(log_depth, log_error, features)
+        images, features = self.run(frame.rgb[None], view_geometry([frame.view], horizon).numpy())
+        return PresentDepth(
+            images[0], images[1], features, Recognition.unpacked(images[2:]) if len(images) > 2 else None
+        )
 
     def on_device(self, *inputs: Tensor) -> list[Tensor]:
         log_depth, log_error, features = self._network(*inputs)
-        return [torch.cat([log_depth, log_error], 1)[0], *features]
+        recognised = [self._network.heads(features).packed()] if self._network.heads else []
+        return [torch.cat([log_depth, log_error, *recognised], 1)[0], *features]
 
     def trainable_decoder(self) -> nn.Module:
         return channels_last(copy.deepcopy(self._decoder).requires_grad_(False), self.device)

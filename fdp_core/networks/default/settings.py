@@ -24,6 +24,7 @@ class DefaultSettings(NetworkSettings):
     pixel_budget: int = Field(416 * 128, ge=64 * 64, le=2048 * 1024)
     max_focal_px: float = Field(400.0, gt=0)
     refiner_width: int = Field(0, ge=0, le=256)  # 0 forecasts by geometry alone
+    heads_width: int = Field(0, ge=0, le=256)  # 0 recognises nothing, and finds traffic by its motion alone
     horizon: float = Field(0.0, ge=-1, le=1)  # Y / Z of the horizon, in a model that was saved after a drive
 
     def horizons(self, wanted: Iterable[float] | None) -> tuple[float, ...]:

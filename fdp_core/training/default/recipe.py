@@ -39,12 +39,24 @@ class RefinerSettings(Settings):
     frames: int = Field(5000, ge=1)
 
 
+class RoadUserSettings(Settings):
+    steps: int = Field(0, ge=0)  # 0 leaves the phase out
+    learning_rate: float = Field(2e-3, gt=0)  # of the heads; the depth decoder takes the encoder's
+    encoder_learning_rate: float = Field(1e-3, ge=0)
+    depth_weight: float = Field(10.0, ge=0)  # of staying at the starting model's depth
+    detector: str = Field("facebook/detr-resnet-50", min_length=1)  # a name on Hugging Face, or a folder
+    segmenter: str = Field("facebook/sam-vit-base", min_length=1)
+    every: int = Field(5, ge=1)  # of a sequence, only every so many frames are used
+    cutouts: int = Field(1800, ge=0)  # the most real road users that are cut out for pasting
+
+
 class DefaultRecipe(CommonRecipe):
     network: DefaultSettings = DefaultSettings()
     adaptation: AdaptationSettings = AdaptationSettings()
     samples: SampleSettings = SampleSettings()
     meta: DefaultMetaSettings = DefaultMetaSettings()
     refiner: RefinerSettings = RefinerSettings()
+    road_users: RoadUserSettings = RoadUserSettings()
     steps: int = Field(6000, ge=0)
     learning_rate: float = Field(1.5e-3, gt=0)
     encoder_learning_rate: float = Field(6e-4, ge=0)
@@ -54,8 +66,10 @@ class DefaultRecipe(CommonRecipe):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not (self.steps or self.meta.steps or self.refiner.steps):
-            raise ValueError("steps, meta.steps and refiner.steps are all 0")
+        if not (self.steps or self.meta.steps or self.refiner.steps or self.road_users.steps):
+            raise ValueError("steps, meta.steps, refiner.steps and road_users.steps are all 0")
+        if self.road_users.steps and not self.network.heads_width:
+            raise ValueError("road_users.steps needs a network.heads_width")
         if self.refiner.steps and not self.network.refiner_width:
             raise ValueError("refiner.steps needs a network.refiner_width")
         return self

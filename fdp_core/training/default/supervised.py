@@ -1,30 +1,18 @@
 """Training the default network on depth labels."""
 
-from typing import Any
+import copy
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 from fdp_core.drives.base import IndexedDrive
 from fdp_core.networks.default.network import DefaultNetwork
 from fdp_core.training.default.losses import depth_losses, reconstruction_loss
 from fdp_core.training.default.recipe import DefaultRecipe
 from fdp_core.training.default.samples import Batch, Batches
-from fdp_core.training.loop import Phase, mixed_precision
-
-
-class _DepthwiseInFp32(TorchFunctionMode):
-    """On a CPU, the backward pass of a strided or 5x5 depthwise convolution is many times slower in bfloat16."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch.conv2d and args[0].is_cpu and args[1].shape[1] == 1:
-            image, weight, _, stride, *_ = args
-            if stride[0] > 1 or weight.shape[2] > 3:
-                with torch.autocast("cpu", enabled=False):
-                    return func(image.float(), *args[1:]).to(image.dtype)
-        return func(*args, **(kwargs or {}))
+from fdp_core.training.loop import DepthwiseInFp32, Phase, mixed_precision, plateau
+from fdp_core.training.road_users.losses import held_heads_loss
 
 
 class Supervised(Phase):
@@ -35,6 +23,7 @@ class Supervised(Phase):
     def __init__(self, network: DefaultNetwork, recipe: DefaultRecipe, drives: list[IndexedDrive]) -> None:
         self.network, self._recipe, self.steps = network, recipe, recipe.steps
         self.batches = Batches(drives, recipe)
+        self._starting = copy.deepcopy(network).eval().requires_grad_(False) if network.heads else None
         rest = [
             parameter for name, parameter in network.named_parameters() if not name.startswith(("encoder.", "refiner."))
         ]
@@ -42,20 +31,22 @@ class Supervised(Phase):
         self.optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
 
     def learning_rates(self, step: int) -> list[float]:
-        """A short warm-up, a plateau, and a linear decay over the last 60%."""
-        progress = step / self.steps
-        share = min(progress / 0.02, 1.0, (1.005 - progress) / 0.6)
+        share = plateau(step / self.steps)
         return [share * self._recipe.encoder_learning_rate, share * self._recipe.learning_rate]
 
     def backward(self, batch: Batch) -> dict[str, Tensor]:
         network, recipe = self.network, self._recipe
         with mixed_precision(batch.rgb.device):
-            with _DepthwiseInFp32():
+            with DepthwiseInFp32():
                 log_depth, log_error, features = network(batch.rgb, batch.geometry)
             normalised = network.normalise(batch.rgb)
             losses = depth_losses(log_depth, log_error, batch.depth_m, recipe.network.max_depth_m)
             redrawn = network.reconstruct(features)
             losses["reconstruction"] = recipe.reconstruction_weight * reconstruction_loss(redrawn, normalised)
+            if network.heads and self._starting:
+                with torch.no_grad():
+                    starting = self._starting.heads(self._starting(batch.rgb, batch.geometry).features)
+                losses["heads"] = held_heads_loss(network.heads(features), starting)
         (torch.stack(list(losses.values())).sum() * (len(batch.rgb) / recipe.batch_size)).backward()
         return losses
 

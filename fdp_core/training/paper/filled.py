@@ -13,7 +13,7 @@ from tqdm import tqdm
 from fdp_core.drives.base import IndexedDrive
 from fdp_core.drives.image_files import encode_depth, read_depth
 from fdp_core.errors import InputError
-from fdp_core.files import write_atomically
+from fdp_core.files import cache_folder, write_atomically
 from fdp_core.training.paper.levin import fill
 
 _MAX_PIXELS = 600_000  # above KITTI's size, and several times what the networks see
@@ -22,7 +22,7 @@ _SKY_M = 200.0
 
 class FilledDepth:
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "fdp" / "filled"
+        self.folder = folder or cache_folder("filled")
 
     def read(self, drive: IndexedDrive, index: int) -> np.ndarray:
         """Metres for the whole view, filled now if they were not before. All NaN if the map has no measurement."""

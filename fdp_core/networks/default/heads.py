@@ -1,0 +1,60 @@
+"""From the encoder's features to road users, the road, the own vehicle, and things that stand on the road."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fdp_core.networks.base import conv_relu
+from fdp_core.networks.default.decoder import double
+from fdp_core.networks.recognition import CELL_PX, Masks
+
+_CELL_CHANNELS = 11
+_PRIOR = 0.02  # of a cell holding a road user's centre, before training
+
+
+class HeadOutputs(NamedTuple):
+    """The first three are for each cell of 4 x 4 pixels, and a pair is for vehicles and for people."""
+
+    centres: Tensor  # (B, 2, H / 4, W / 4): logits of a box's centre being in this cell
+    reach: Tensor  # (B, 2, 4, H / 4, W / 4): pixels from the cell's centre to the box's left, top, right and bottom
+    riding: Tensor  # (B, 1, H / 4, W / 4): logits of a person being a cyclist
+    masks: Tensor  # (B, 5, H / 2, W / 2): logits, in the order of `Masks`
+
+    def packed(self) -> Tensor:
+        """(B, 8, H / 2, W / 2) as `Recognition.unpacked` takes it, to come off a GPU in one piece with the depth."""
+        scores = torch.cat([self.centres, self.riding, self.riding], 1).sigmoid()  # the fourth is padding
+        cells = functional.pixel_shuffle(torch.cat([scores, self.reach.flatten(1, 2)], 1), 2)
+        return torch.cat([self.masks.sigmoid(), cells], 1)
+
+
+class Heads(nn.Module):
+    def __init__(self, channels: list[int], width: int) -> None:
+        super().__init__()
+        widths = width, 3 * width // 2, 2 * width, 2 * width
+        self.lateral = nn.ModuleList(nn.Conv2d(count, own, 1) for count, own in zip(channels, widths, strict=True))
+        self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in range(3))
+        self.mix = nn.ModuleList(conv_relu(own, own) for own in widths)
+        self.last = conv_relu(width, width)
+        self.head = nn.Conv2d(width, _CELL_CHANNELS + 4 * len(Masks._fields), 1)
+        assert self.head.bias is not None
+        with torch.no_grad():
+            self.head.bias[:2], self.head.bias[2:10] = math.log(_PRIOR), 1.0
+
+    def forward(self, features: list[Tensor]) -> HeadOutputs:
+        state = None
+        for level in (3, 2, 1, 0):
+            merged = self.lateral[level](features[level])
+            if state is not None:
+                merged = merged + double(self.narrow[level](state), merged)
+            state = merged + self.mix[level](merged.relu())
+        assert state is not None
+        state = self.last(state.relu())
+        # In half precision, a box's size would come in steps of up to 2%.
+        with torch.autocast(state.device.type, enabled=False):
+            output = self.head(state.float())
+        # A cell's centre may lie just outside a narrow box.
+        reach = CELL_PX * output[:, 2:10].clamp(max=6).expm1().unflatten(1, (2, 4))
+        return HeadOutputs(output[:, :2], reach, output[:, 10:11], functional.pixel_shuffle(output[:, 11:], 2))

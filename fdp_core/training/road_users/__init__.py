@@ -1,0 +1,1 @@
+"""Training the heads for road users, the road and the own vehicle."""
