@@ -11,6 +11,7 @@ from fdp_core.cli.evaluate import Evaluate
 from fdp_core.cli.export import Export
 from fdp_core.cli.predict import Predict
 from fdp_core.cli.prepare import Prepare
+from fdp_core.cli.scenarios import Scenarios
 from fdp_core.cli.teach import Teach
 from fdp_core.cli.train import Train
 from fdp_core.program import program, unwinding_on_signals
@@ -18,6 +19,7 @@ from fdp_core.program import program, unwinding_on_signals
 _COMMANDS: dict[str, Callable[..., Any]] = {
     "predict": Predict,
     "eval": Evaluate,
+    "scenarios": Scenarios,
     "train": Train,
     "prepare": Prepare,
     "teach": Teach,

@@ -22,7 +22,13 @@ def format_table(rows: Sequence[Sequence[object]]) -> str:
 def format_scores(drives: list[tuple[str, list[Score]]]) -> str:
     if len(drives) > 1:
         drives = [*drives, ("all frames", pool(scores for _, scores in drives))]
-    titles = dict(zip(COLUMNS, (*METRIC_TITLES, "copy", "warp", "in 90%", "recall", "false"), strict=True))
+    titles = dict(
+        zip(
+            COLUMNS,
+            (*METRIC_TITLES, "copy", "warp", "in 90%", "recall", "false", "phantom", "found", "users"),
+            strict=True,
+        )
+    )
     columns = list(dict.fromkeys(("abs_rel", "copy_abs_rel", "warp_abs_rel", *COLUMNS)))
     rows = [
         [name, f"{score.horizon_s:g} s", *map(score.means.get, columns), score.frames, score.skipped]

@@ -16,6 +16,8 @@ from fdp_core.forecasting.forecast import Forecast
 from fdp_core.geometry.poses import invert, transform
 from fdp_core.outputs.summary import DriveSummary
 
+_ROAD_USER_RANGE_M, _LEAST_RETURNS = 30.0, 10
+
 
 def evaluate(
     forecaster: Forecaster,
@@ -52,4 +54,19 @@ def _geometric_scores(forecast: Forecast, horizon_s: float, truth: Truth) -> dic
     obstacles = np.zeros((0, 3)) if forecast.fault else forecast.obstacles(horizon_s)
     cloud = transform(invert(forecast.motion[horizon_s]), obstacles)
     warped = plain_warp(forecast, horizon_s) if horizon_s and not forecast.fault else forecast.depth[0]
-    return {"warp_abs_rel": truth.abs_rel(warped), **obstacle_scores(truth.points(), cloud, forecast.camera)}
+    scores = {"warp_abs_rel": truth.abs_rel(warped), **obstacle_scores(truth.points(), cloud, forecast.camera)}
+    return scores if horizon_s or forecast.fault else scores | _road_user_score(forecast, truth)
+
+
+def _road_user_score(forecast: Forecast, truth: Truth) -> dict[str, float]:
+    """The present's error on the road users that were tracked. A thin outline's returns may pass it, so the median."""
+    assert forecast.scene is not None
+    depth_m, errors = forecast.scene.surfaces.depth_m, []
+    for pixels in filter(len, forecast.scene.traffic.pixels):
+        own_m = np.full_like(depth_m, np.nan)
+        own_m.ravel()[pixels] = depth_m.ravel()[pixels]
+        if np.nanmin(own_m, initial=np.inf) < _ROAD_USER_RANGE_M:
+            ratios = truth.sample(own_m if forecast.levelling is None else forecast.levelling(own_m)) / truth.depth_m
+            if len(ratios := ratios[np.isfinite(ratios)]) >= _LEAST_RETURNS:
+                errors.append(np.median(np.abs(ratios - 1)))
+    return {"road_user_abs_rel": float(np.mean(errors))} if errors else {}

@@ -12,7 +12,17 @@ from fdp_core.evaluation.metrics import METRICS, Crop, Truth
 from fdp_core.horizons import frame_at
 
 FIRST_SCORED_FRAME = 4
-COLUMNS = (*METRICS, "copy_abs_rel", "warp_abs_rel", "coverage", "recall", "false_lane")
+COLUMNS = (
+    *METRICS,
+    "copy_abs_rel",
+    "warp_abs_rel",
+    "coverage",
+    "recall",
+    "false_lane",
+    "phantom",
+    "found",
+    "road_user_abs_rel",
+)
 
 Images = Mapping[float, np.ndarray | None]
 

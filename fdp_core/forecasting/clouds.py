@@ -3,19 +3,47 @@
 import numpy as np
 
 from fdp_core.forecasting.settings import CloudSettings
-from fdp_core.perception.scene import Scene
+from fdp_core.perception.scene import Scene, Surfaces
 
 
 def future_cloud(
     scene: Scene, horizon_s: float, driven_m: float, with_road: bool, settings: CloudSettings
 ) -> np.ndarray:
-    """(N, 3) float32 in the present camera's frame: the confident points, and all that the vehicle may reach."""
-    surfaces = scene.surfaces
+    """(N, 3) float32 in the present camera's frame: the confident points, and all that the vehicle may reach.
+
+    What is in the path and not clearly leaving it is there twice: where it is going, and where it stands.
+    """
+    surfaces, traffic = scene.surfaces, scene.traffic
     within_reach = surfaces.depth_m < driven_m + settings.reach_margin_m
     kept = (surfaces.interval_90 < settings.max_interval_90) | within_reach
     kept &= surfaces.depth_m <= surfaces.max_depth_m
-    chosen = np.flatnonzero(kept if with_road else kept & ~scene.road.mask)
-    points, velocity_mps = (
-        image.reshape(3, -1).take(chosen, 1) for image in (surfaces.points, scene.traffic.velocity_mps)
-    )
-    return np.ascontiguousarray((points + horizon_s * velocity_mps).T)
+    kept &= np.where(scene.road.mask, with_road, ~strung_between(surfaces, settings))
+    points = surfaces.points.reshape(3, -1)
+    parts = [
+        (points + traffic.displacement_m(horizon_s).reshape(3, -1)).compress(kept.ravel(), 1),
+        surfaces.remembered.T,
+    ]
+    if horizon_s and traffic.may_stand is not None:
+        parts.append(points.compress((kept & traffic.may_stand).ravel(), 1))
+    return np.ascontiguousarray(np.hstack(parts).T)
+
+
+def strung_between(surfaces: Surfaces, settings: CloudSettings) -> np.ndarray:
+    """(h, w) bool: on the ramp that a network draws from an edge to what lies behind it.
+
+    Such a ramp runs along the line of sight, so it is a surface that would pass close by the camera. The ridge of a
+    thin thing is nearer than both its neighbours, and so on no ramp.
+    """
+    inverse, camera, ramps = 1 / surfaces.depth_m, surfaces.camera, []
+    for image, focal, passing_m in (
+        (inverse.T, camera.fx, settings.passing_aside_m),
+        (inverse, camera.fy, settings.passing_above_m),
+    ):
+        steps, ramp = np.diff(image, axis=0), np.zeros(image.shape, bool)
+        before, after = steps[:-1], steps[1:]
+        least = np.minimum(np.abs(before), np.abs(after))
+        ramp[1:-1] = (
+            (before * after > 0) & (least > 1 / (passing_m * focal)) & (least > settings.min_step * image[1:-1])
+        )
+        ramps.append(ramp)
+    return ramps[0].T | ramps[1]

@@ -14,7 +14,8 @@ def contact_columns(scene: Scene, horizon_s: float, pose: np.ndarray, settings: 
     `pose` is present_from_future. A thing keeps the width that it has in the picture now.
     """
     camera, (aside_m, _, driven_m) = scene.surfaces.camera, pose[:3, 3].tolist()
-    closing_m = driven_m - horizon_s * scene.traffic.velocity_mps[2]
+    moved_m = scene.traffic.cautious_displacement_m(horizon_s)
+    closing_m = driven_m - moved_m[2]
     reached = (scene.surfaces.depth_m - closing_m < settings.front_m) & (closing_m > CONTACT_DEPTH_M)
     chosen = np.flatnonzero(reached & ~scene.road.mask)
     if not len(chosen):
@@ -22,7 +23,7 @@ def contact_columns(scene: Scene, horizon_s: float, pose: np.ndarray, settings: 
     (x, y, z), closing_m = scene.surfaces.points.reshape(3, -1)[:, chosen], closing_m.ravel()[chosen]
     # At this share of the horizon the vehicle draws level with a point, and is that far round its bend.
     share = z / np.maximum(closing_m, z - settings.front_m)
-    off_path_m = x + share * horizon_s * scene.traffic.velocity_mps[0].ravel()[chosen] - aside_m * share**2
+    off_path_m = x + share * moved_m[0].ravel()[chosen] - aside_m * share**2
     hit = (np.abs(off_path_m) < settings.half_width_m) & (y > -settings.path_top_m)
     if np.square(z[hit]).sum() / (camera.fx * camera.fy) < settings.min_contact_m2:
         return None

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fdp_core.forecasting.contact import contact_columns
+from fdp_core.forecasting.manoeuvres import cover_manoeuvres
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.drawing import CONTACT_DEPTH_M, draw_points
@@ -43,6 +44,7 @@ class DepthImages(DeviceFunction):
                     half_m[(seen == 0) & self._was_hidden(hidden, half_m, pose)] = np.nan
                 if (contact_m := contact_columns(scene, horizon, pose, self._settings)) is not None:
                     np.fmin(half_m, contact_m, out=half_m, where=np.isfinite(contact_m))
+                cover_manoeuvres(interval_90, half_m, scene, horizon, pose, self._settings)
                 halves[horizon] = half_m, interval_90
         depth, uncertainty, size = {}, {}, (self.view.width, self.view.height)
         for horizon in poses:
@@ -63,29 +65,28 @@ class DepthImages(DeviceFunction):
     def _draw(self, scene: Scene, poses: Mapping[float, np.ndarray]) -> np.ndarray:
         """(T, 3, h, w): depth, the interval over the depth, and 1 where a point landed or else 0."""
         settings, surfaces, ego = self._settings, scene.surfaces, scene.ego
-        # The road ahead will look as it does now. Moving it would only add the errors of its slope and of the path.
-        moving_points = np.concatenate([surfaces.points, ~scene.road.mask[None], scene.traffic.velocity_mps])
         path_interval_mps = settings.path_interval_per_m * ego.speed_mps if ego.known else settings.unknown_speed_mps
-        moves, motion = [], []
+        moved, moves, motion = [], [], []
         for horizon, pose in poses.items():
-            future_from_present = invert(pose)[:3]
-            moves.append(np.hstack([future_from_present, horizon * future_from_present[:, :3]]))
+            moved.append(surfaces.points + scene.traffic.cautious_displacement_m(horizon))
+            moves.append(invert(pose)[:3])
             motion.append([horizon, pose[2, 3], np.arctan2(pose[0, 2], pose[2, 2]), horizon * path_interval_mps])
         plane = _NO_ROAD if scene.road.plane is None else scene.road.plane
-        inputs = moving_points, surfaces.interval_90, moves, motion, plane
+        # The road ahead will look as it does now. Moving it would only add the errors of its slope and of the path.
+        inputs = moved, (surfaces.depth_m, surfaces.interval_90, ~scene.road.mask), moves, motion, plane
         return self.run(*(np.asarray(part, np.float32) for part in inputs))[0]
 
     def on_device(self, *inputs: Tensor) -> list[Tensor]:
-        """`moves`, (T, 3, 7), take a point's position, whether it is left behind, and its velocity to each future."""
-        moving_points, present_interval, moves, motion, plane = inputs
+        """`moves`, (T, 3, 4), take the `moved` points, (T, 3, h, w), to each future camera."""
+        moved, (known_m, present_interval, left_behind), moves, motion, plane = inputs
         # Points that are NaN land nowhere.
         settings, present_m, present_interval = (
             self._settings,
-            moving_points[2].nan_to_num(SKY_M),
+            known_m.nan_to_num(SKY_M),
             present_interval.nan_to_num(1.0),
         )
         seconds, _, _, path_interval_m = motion.T[..., None, None, None]
-        points = torch.tensordot(moves, moving_points, 1)
+        points = (moves[..., :3] @ moved.flatten(2)).view_as(moved) + moves[..., 3:, None] * left_behind
         depth_m, interval, seen = draw_points(points, present_m, present_interval * present_m, self._half)
         # Nothing that was hidden lies under the road.
         level_m, roll, pitch = plane
@@ -96,7 +97,7 @@ class DepthImages(DeviceFunction):
             error = seconds * settings.error_per_s + (1 - seen) * settings.error_if_hidden
         else:
             present, bearing = (
-                torch.where(moving_points[2].isnan(), depth_m, present_m).log(),
+                torch.where(known_m.isnan(), depth_m, present_m).log(),
                 self._right.expand_as(seen),
             )
             log_depth, error = self._refine(Drawn(depth_m.log(), present, seen, interval, bearing, motion[:, :3]))

@@ -16,7 +16,7 @@ from fdp_core.geometry.poses import compose
 from fdp_core.horizons import ByHorizon
 from fdp_core.perception.ego_motion import MotionSource
 from fdp_core.perception.health import Health
-from fdp_core.perception.scene import Scene
+from fdp_core.perception.scene import Scene, TrackedObject
 
 _CLOUDS = CloudSettings()
 
@@ -77,6 +77,24 @@ class Forecast:
     def motion_source(self) -> MotionSource:
         return "none" if self.scene is None else self.scene.ego.source
 
+    @property
+    def objects(self) -> tuple[TrackedObject, ...]:
+        """The road users now, in the present camera's frame. None are known to a model that has no heads."""
+        objects = self._usable_scene("objects").traffic.objects
+        if self.levelling is None:
+            return objects
+        turn = self.levelling.camera_from_level
+        return tuple(
+            replace(
+                each,
+                position_m=turn @ each.position_m,
+                velocity_mps=turn @ each.velocity_mps,
+                position_sigma_m=np.sqrt(turn**2 @ each.position_sigma_m**2),
+                velocity_sigma_mps=np.sqrt(turn**2 @ each.velocity_sigma_mps**2),
+            )
+            for each in objects
+        )
+
     def known_depth(self, horizon_s: float) -> np.ndarray:
         """The same as `depth[horizon_s]`."""
         return self.depth[horizon_s]
@@ -89,13 +107,16 @@ class Forecast:
         """The same without the road."""
         return self._cloud(horizon_s, with_road=False)
 
-    def _cloud(self, horizon_s: float, with_road: bool) -> np.ndarray:
+    def _usable_scene(self, wanted: str) -> Scene:
         if self.scene is None:
-            raise InputError("this model gives depth alone, and no clouds")
-        driven_m = float(np.linalg.norm(self.motion[horizon_s][:3, 3]))
+            raise InputError(f"this model gives depth alone, and no {wanted}")
         if self.fault:
-            raise UnusableFrameError(f"{self.fault}, so there is no cloud")
-        cloud = future_cloud(self.scene, float(horizon_s), driven_m, with_road, _CLOUDS)
+            raise UnusableFrameError(f"{self.fault}, so there are no {wanted}")
+        return self.scene
+
+    def _cloud(self, horizon_s: float, with_road: bool) -> np.ndarray:
+        scene, driven_m = self._usable_scene("clouds"), float(np.linalg.norm(self.motion[horizon_s][:3, 3]))
+        cloud = future_cloud(scene, float(horizon_s), driven_m, with_road, _CLOUDS)
         return cloud if self.levelling is None else cloud @ self.levelling.camera_from_level.T.astype(np.float32)
 
 

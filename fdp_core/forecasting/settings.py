@@ -28,3 +28,7 @@ class CloudSettings(Settings):
     max_interval_90: PositiveFloat = 1.0  # over the depth; a point that is less certain says nothing
     # Beyond the distance to be driven, every point is kept: the network is least sure of cyclists, posts and lorries.
     reach_margin_m: PositiveFloat = 15.0
+    # A surface that would pass the camera closer than this is the ramp behind an edge. A wall beside the lane is not.
+    passing_aside_m: PositiveFloat = 2.5
+    passing_above_m: PositiveFloat = 2.5
+    min_step: PositiveFloat = 0.025  # of the depth, from pixel to pixel: a near bonnet slopes less

@@ -39,10 +39,15 @@ class Resampler:
         inside = [(part > -_RIM_PX) & (part < side + _RIM_PX) for part, side in zip(self._maps, sides, strict=True)]
         return ~(inside[0] & inside[1])
 
-    def __call__(self, image: np.ndarray) -> np.ndarray:
-        for _ in range(self._halvings):
+    def halved(self, image: np.ndarray) -> np.ndarray:
+        """The first step, which takes the most time. Its result may also be given to a resampler to a smaller size."""
+        while image.shape[1] > self.source.width >> self._halvings:
             height, width = image.shape[0] // 2, image.shape[1] // 2
             image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+        return image
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        image = self.halved(image)
         if self._maps is not None:
             return cv2.remap(image, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         # Not a resize: halving may have dropped an odd last row or column.

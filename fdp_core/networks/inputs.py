@@ -14,6 +14,7 @@ from fdp_core.geometry.levelling import Levelling, level_camera
 from fdp_core.geometry.poses import compose, is_rigid
 from fdp_core.geometry.resampling import Resampler
 
+DETAIL_PX = 3  # across one pixel of the scene, where the network's input has 2
 _HALO_PX = 7  # the network smears a near thing about half as far beyond its outline
 
 
@@ -26,6 +27,7 @@ class FrameInput:
     speed_mps: float | None = None  # where there is no pose
     hidden: np.ndarray | None = None  # (H / 2, W / 2) bool: outside the lens, or under the user's mask
     axis_down: float = 0.0  # Y / Z of the real camera's optical axis, where the view is a levelled one
+    detail: np.ndarray | None = None  # (1.5 H, 1.5 W) uint8 grey, for measuring small things
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -46,6 +48,8 @@ class Preprocessor:
         seen = camera if camera_from_level is None else level_camera(camera, camera_from_level)
         self._resample = Resampler(camera, *input_size(seen), camera_from_level)
         self.view, self._shape = self._resample.view, (camera.height, camera.width, 3)
+        width, height = (side * DETAIL_PX // 2 for side in (self.view.width, self.view.height))
+        self._resample_detail = Resampler(camera, width, height, camera_from_level)
         self.levelling, self._axis_down = None, 0.0
         if camera_from_level is not None:
             self.levelling = Levelling(camera.resized(*input_size(camera)), self.view, camera_from_level)
@@ -67,8 +71,11 @@ class Preprocessor:
             raise InputError(f"the speed must be finite, not {speed_mps}")
         if pose is not None and self.levelling is not None:
             pose = pose @ compose(self.levelling.camera_from_level, (0, 0, 0))
-        rgb = self._resample(np.ascontiguousarray(rgb))
-        return FrameInput(rgb, self.view, stamp, pose, speed_mps, self._hidden, self._axis_down)
+        halved = self._resample_detail.halved(np.ascontiguousarray(rgb))
+        detail = self._resample_detail(cv2.cvtColor(halved, cv2.COLOR_RGB2GRAY))
+        return FrameInput(
+            self._resample(halved), self.view, stamp, pose, speed_mps, self._hidden, self._axis_down, detail
+        )
 
     def _masked(self, mask: np.ndarray) -> np.ndarray:
         height, width, _ = self._shape

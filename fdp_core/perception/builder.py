@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fdp_core.geometry.camera import Camera
+from fdp_core.geometry.poses import invert
 from fdp_core.geometry.road import find_plane, is_road
 from fdp_core.geometry.triangulation import Parallax
 from fdp_core.networks.inputs import FrameInput
@@ -15,9 +17,10 @@ from fdp_core.perception.fusion import DepthFusion
 from fdp_core.perception.health import Health
 from fdp_core.perception.keyframes import Keyframes, Match
 from fdp_core.perception.masking import MaskFinder
+from fdp_core.perception.movers import MoverFinder
+from fdp_core.perception.obstacles import ObstacleFinder, Sighted
 from fdp_core.perception.scene import Road, Scene, Surfaces, Traffic
 from fdp_core.perception.settings import PerceptionSettings
-from fdp_core.perception.traffic import TrafficEstimator
 
 _HIDDEN = "part of the way ahead is hidden, and is unknown: look at the windscreen, the lens and the mask"
 
@@ -32,6 +35,16 @@ class Evidence:
     parallax: Parallax | None  # without the corners on traffic and in the lane
 
 
+class _Fused(NamedTuple):
+    """The network's depth as parallax corrects it. Images are (h, w)."""
+
+    depth_m: np.ndarray
+    error: np.ndarray
+    unmeasured: float | np.ndarray  # the share that is still the network's guess
+    velocity_mps: np.ndarray  # (3, h, w), of what moves and is not tracked
+    parallax: Parallax | None
+
+
 class SceneBuilder:
     """Holds the state of one unbroken run of frames from one view."""
 
@@ -42,12 +55,57 @@ class SceneBuilder:
         self._rays = np.ascontiguousarray(self._camera.rays().transpose(2, 0, 1))
         self._keyframes = Keyframes(view, settings, camera_height_m)
         self._masks, self._last = MaskFinder(view, settings.mask), (0.0, 0.0)
-        self._fusion, self._traffic = DepthFusion(self._camera, settings), TrafficEstimator(self._camera, settings)
+        self._fusion, self._movers = DepthFusion(self._camera, settings), MoverFinder(self._camera, settings)
+        self._obstacles = ObstacleFinder(view, settings)
 
     def step(self, frame: FrameInput, present: PresentDepth, health: Health) -> tuple[Scene, Evidence]:
-        settings = self._settings
+        frame, log_depth, road = self._without_hidden(frame, present, health)
+        depth_m, error = np.exp(log_depth), np.exp(present.log_error.clip(-4, 1))
+        match = self._keyframes.add(frame, depth_m, road)
+        ego, sighted = self._keyframes.ego, None
+        if step := self._keyframes.last_step:
+            elapsed_s, now_from_previous = step
+            self._fusion.forget(math.inf if match is None else ego.speed_mps * elapsed_s, elapsed_s)
+            if match is not None and math.isclose(match.elapsed_s, elapsed_s):
+                now_from_previous = invert(match.earlier_from_now)  # which also has the suspension's part
+            self._obstacles.move_on(elapsed_s, now_from_previous)
+        if present.recognition is not None and not health.fault:
+            sighted = self._obstacles.sight(present.recognition, depth_m * math.exp(self._fusion.log_scale), road)
+        fused = _Fused(depth_m, error, 1.0, np.zeros_like(self._rays), None)
+        if match is not None:
+            fused = self._fuse(log_depth, error, road, match, sighted)
+        points = self._rays * fused.depth_m
+        if frame.hidden is not None:
+            points[:, frame.hidden] = np.nan
+        # Again, since parallax finds things on the road that the network took for part of it.
+        plane, interval_90 = find_plane(points, self._settings.road), self._interval_90(fused)
+        surfaces, traffic = Surfaces(self._camera, points, interval_90, self._max_depth_m), Traffic(fused.velocity_mps)
+        upright: np.ndarray | bool = False
+        if present.recognition is not None and sighted is not None:
+            found = self._obstacles.place(
+                frame, present.recognition, sighted, points[2], plane, fused.velocity_mps, match, ego
+            )
+            points = self._rays * np.where(np.isnan(points[2]), points[2], found.depth_m)
+            own_interval = self._settings.fusion.interval_90_per_error * found.error
+            interval_90 = np.where(np.isnan(own_interval), interval_90, own_interval)
+            surfaces = Surfaces(self._camera, points, interval_90, self._max_depth_m, found.remembered)
+            traffic, upright = found.traffic, found.upright
+        warnings = () if health.fault else self._keyframes.warnings
+        if frame.hidden is not None and self._masks.hides_the_way(frame.hidden):
+            warnings += (_HIDDEN,)
+        final_road = Road(is_road(points, plane, self._settings.road) & np.logical_not(upright), plane)
+        scene = Scene(
+            frame.stamp, surfaces, final_road, traffic, ego, replace(health, warnings=health.warnings + warnings)
+        )
+        self._last = frame.stamp, ego.speed_mps
+        return scene, Evidence(log_depth, road, match, fused.parallax)
+
+    def _without_hidden(
+        self, frame: FrameInput, present: PresentDepth, health: Health
+    ) -> tuple[FrameInput, np.ndarray, Road]:
+        """The frame with all that it hides, the network's log depth, and the road by that."""
         log_depth = present.log_depth.clip(math.log(NEAREST_M), math.log(SKY_M))
-        points, error = self._rays * np.exp(log_depth), np.exp(present.log_error.clip(-4, 1))
+        points = self._rays * np.exp(log_depth)
         if frame.hidden is not None:
             points[:, frame.hidden] = np.nan
         road = self._road(points)
@@ -55,44 +113,32 @@ class SceneBuilder:
             frame = replace(frame, rgb=np.zeros_like(frame.rgb))
         elif (found := self._masks.step(frame, self._driven_m(frame), points[2], road.mask)) is not None:
             frame = replace(frame, hidden=found if frame.hidden is None else found | frame.hidden)
-        if frame.hidden is not None:
-            # Until the scene is whole, what is hidden stands in as sky, which nothing takes notice of.
-            log_depth = np.where(frame.hidden, np.float32(math.log(SKY_M)), log_depth)
-            points, road = self._rays * np.exp(log_depth), replace(road, mask=road.mask & ~frame.hidden)
-        match = self._keyframes.add(frame, points[2], road)
-        ego, parallax, velocity_mps = self._keyframes.ego, None, np.zeros_like(points)
-        unmeasured: float | np.ndarray = 1.0
-        if match is None:
-            self._fusion.forget(math.inf, 0)
-        else:
-            span = self._keyframes.looking_back(settings.traffic.baseline_m)
-            elapsed_s = frame.stamp - span[-2].stamp
-            self._fusion.forget(ego.speed_mps * elapsed_s, elapsed_s)
-            lane, scale = self._in_lane(points, ego) & ~road.mask, math.exp(self._fusion.log_scale)
-            velocity_mps, moving = self._traffic.step(points, scale, ~road.mask, lane, span, match)
-            standing = match.parallax.where(~match.parallax.at(moving))
-            parallax = standing.where(~standing.at(lane))
-            self._fusion.add(standing, log_depth, road.mask)
-            correction, measured = self._fusion.correction(log_depth, error, road.mask)
-            # A slower car ahead looks like a standing one further on. Parallax may bring it nearer, and only that.
-            correction = np.where(lane | moving, np.minimum(correction, self._fusion.log_scale), correction)
-            points, error = points * np.exp(correction), self._corrected_error(error, correction, measured)
-            # Without odometry, parallax inherits the network's scale, so it cannot reduce the scale error.
-            unmeasured = 1 - measured if match.is_metric else 1.0
-        warnings = () if health.fault else self._keyframes.warnings
-        if frame.hidden is not None:
-            points[:, frame.hidden] = np.nan
-            warnings += (_HIDDEN,) * self._masks.hides_the_way(frame.hidden)
-        scene = Scene(
-            frame.stamp,
-            Surfaces(self._camera, points, self._interval_90(error, points[2], unmeasured), self._max_depth_m),
-            self._road(points),  # again, since parallax finds things on it that the network took for road
-            Traffic(velocity_mps),
-            ego,
-            replace(health, warnings=health.warnings + warnings),
+        if frame.hidden is None:
+            return frame, log_depth, road
+        # Until the scene is whole, what is hidden stands in as sky, which nothing takes notice of.
+        log_depth = np.where(frame.hidden, np.float32(math.log(SKY_M)), log_depth)
+        return frame, log_depth, replace(road, mask=road.mask & ~frame.hidden)
+
+    def _fuse(
+        self, log_depth: np.ndarray, error: np.ndarray, road: Road, match: Match, sighted: Sighted | None
+    ) -> _Fused:
+        points, span = self._rays * np.exp(log_depth), self._keyframes.looking_back(self._settings.traffic.baseline_m)
+        lane, scale = self._in_lane(points, self._keyframes.ego) & ~road.mask, math.exp(self._fusion.log_scale)
+        untracked = ~road.mask if sighted is None else ~road.mask & ~sighted.owned
+        velocity_mps, moving = self._movers.step(points, scale, untracked, lane, span, match)
+        if sighted is not None:
+            moving |= sighted.unsteady
+        standing = match.parallax.where(~match.parallax.at(moving))
+        self._fusion.add(standing, log_depth, road.mask)
+        correction, measured = self._fusion.correction(log_depth, error, road.mask)
+        # A slower car ahead looks like a standing one further on. Parallax may bring it nearer, and only that.
+        correction = np.where(lane | moving, np.minimum(correction, self._fusion.log_scale), correction)
+        # Without odometry, parallax inherits the network's scale, so it cannot reduce the scale error.
+        unmeasured = 1 - measured if match.is_metric else 1.0
+        error = self._corrected_error(error, correction, measured)
+        return _Fused(
+            points[2] * np.exp(correction), error, unmeasured, velocity_mps, standing.where(~standing.at(lane))
         )
-        self._last = frame.stamp, ego.speed_mps
-        return scene, Evidence(log_depth, road, match, parallax)
 
     def _road(self, points: np.ndarray) -> Road:
         plane = find_plane(points, self._settings.road)
@@ -104,8 +150,7 @@ class SceneBuilder:
 
     def _in_lane(self, points: np.ndarray, ego: EgoMotion) -> np.ndarray:
         settings, (x, y, z) = self._settings.traffic, points
-        curvature = ego.yaw_rate_rad_s / max(ego.speed_mps, settings.lane_min_speed_mps)
-        off_path_m = np.abs(x - curvature / 2 * z * z)
+        off_path_m = np.abs(ego.off_path_m(x, z))
         return (off_path_m < settings.lane_half_width_m) & (y > -settings.lane_top_m) & (z < settings.lane_length_m)
 
     def _corrected_error(self, error: np.ndarray, correction: np.ndarray, measured: np.ndarray) -> np.ndarray:
@@ -113,7 +158,7 @@ class SceneBuilder:
         error = error + settings.measured_trust * measured * (settings.measured_error - error)
         return np.hypot(error, settings.disagreement_error * correction)
 
-    def _interval_90(self, error: np.ndarray, depth_m: np.ndarray, unmeasured: float | np.ndarray) -> np.ndarray:
+    def _interval_90(self, fused: _Fused) -> np.ndarray:
         settings = self._settings.fusion
-        scale_error = settings.error_per_m * unmeasured * np.minimum(depth_m, settings.error_grows_to_m)
-        return settings.interval_90_per_error * np.hypot(error, scale_error)
+        scale_error = settings.error_per_m * fused.unmeasured * np.minimum(fused.depth_m, settings.error_grows_to_m)
+        return settings.interval_90_per_error * np.hypot(fused.error, scale_error)

@@ -36,6 +36,10 @@ class EgoMotion:
     def twist(self) -> np.ndarray:
         return np.array([*self.velocity_mps, 0, self.yaw_rate_rad_s, 0])
 
+    def off_path_m[T: (float, np.ndarray)](self, x_m: T, z_m: T) -> T:
+        """How far to the right of the vehicle's present arc."""
+        return x_m - self.yaw_rate_rad_s / max(self.speed_mps, self.settings.arc_min_speed_mps) / 2 * z_m * z_m
+
     def present_from_future(self, horizon_s: float) -> np.ndarray:
         settings, speed, acceleration = self.settings, self.speed_mps, self.acceleration_mps2
         # Braking ends in a stop, not in reverse.

@@ -63,6 +63,14 @@ class Keyframes:
         return replace(self._filter.motion, source=self._frames[-1].source)
 
     @property
+    def last_step(self) -> tuple[float, np.ndarray] | None:
+        """The time since the frame before, and now_from_previous."""
+        if len(self._frames) < 2:
+            return None
+        previous, now = self._frames[-2], self._frames[-1]
+        return now.stamp - previous.stamp, invert(now.pose) @ previous.pose
+
+    @property
     def warnings(self) -> tuple[str, ...]:
         """What is wrong with the newest frame's motion."""
         conflict = self._check.conflict or self._odometry_fault

@@ -1,4 +1,4 @@
-"""Finding what moves: traffic that drives along with the vehicle, and traffic that crosses.
+"""Finding what moves and is of no known kind, along with the vehicle or across. For a model with no heads that is all.
 
 Evidence is pooled over cells of bearing and distance, so the textured parts of a car decide for its plain ones.
 """
@@ -17,7 +17,7 @@ _RATIO_STEP = 0.25
 _SPEED_RATIOS = _RATIO_STEP * np.arange(-1, 6, dtype=np.float32)  # the guesses, over the vehicle's own speed
 
 
-class TrafficEstimator:
+class MoverFinder:
     def __init__(self, camera: Camera, settings: PerceptionSettings) -> None:
         """`camera` is the view of the points. The pictures are twice that size."""
         self._settings, self._sigma_px = settings.traffic, settings.tracking.sigma_px

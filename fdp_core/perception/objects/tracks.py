@@ -1,0 +1,45 @@
+"""One object as the tracker knows it, and what one frame shows of it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fdp_core.geometry.boxes import CYCLIST, KINDS, PEDESTRIAN, VEHICLE
+
+UNKNOWN = len(KINDS)  # the kind of whatever blocks the lane and is no road user
+LEFT, TOP, RIGHT, BOTTOM = range(4)
+
+
+@dataclass(eq=False)
+class Track:
+    id: int
+    kind: int
+    mean: np.ndarray  # of the filter; empty until its first frame is measured
+    covariance: np.ndarray
+    foot_m: float = 0.0  # Y of where it meets the road
+    evidence: float = 0.0
+    confirmed: bool = False
+    unseen_s: float = 0.0
+    age_s: float = 0.0
+    riding: float = 0.0  # the recent share of detections that call a person a cyclist
+    moves: bool = False  # by the last frame
+
+    def called(self, kind: int) -> None:
+        if self.kind in (PEDESTRIAN, CYCLIST):
+            self.riding += 0.25 * ((kind == CYCLIST) - self.riding)
+            self.kind = CYCLIST if self.riding > 0.5 else PEDESTRIAN
+        elif kind == VEHICLE:
+            self.kind = kind
+
+
+@dataclass(eq=False)
+class Sighting:
+    track: Track
+    edges: np.ndarray  # (4,) pixels of the network's input: detected, or else predicted
+    detected: bool
+    cut: np.ndarray = field(default_factory=lambda: np.zeros(4, bool))  # which edges are the picture's
+    hidden: np.ndarray = field(default_factory=lambda: np.zeros(4, bool))  # which lie behind a nearer object
+    pixels: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))  # flat, in the scene's images
+    fringe: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))  # around them, where its depth is smeared
+    network_m: float = np.nan  # the network's depth of its near face
+    whole: bool = False  # it is too near to be recognised, and its box stands for its outline
