@@ -57,4 +57,9 @@ stages:
     checkpoint_every: 500
     network: {heads_width: 32}
     road_users: {steps: 10000}
-    samples: {<<: *samples, pitch_deg: 1.0, bonnet_share: 0.1, synthetic_share: 0.07}
+    samples:
+      crops: [[416, 128], [320, 160], [256, 208]]
+      focal_px: [160, 400]
+      pitch_deg: 1.0
+      bonnet_share: 0.1
+      synthetic_share: 0.07

@@ -11,6 +11,7 @@ from fdp_core.cli import main
 from fdp_core.drives.folder import FolderDrive
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.networks.model_files import DEFAULT_MODEL, load_model, read_tensors
+from fdp_core.training.default.recipe import DefaultRecipe
 from fdp_core.training.recipe import read_stages
 from fdp_core.training.stages import train_stages
 from fdp_core.training.trainer import Trainer, inherited_licence
@@ -125,8 +126,9 @@ def test_the_licence_of_the_data_only_adds_to_that_of_the_weights(start, recipe,
 
 
 def test_the_shipped_stages_are_the_recipes_that_made_the_weights():
-    stages = {stage.name: Trainer([]).describe(stage.recipe)["recipe"] for stage in read_stages(SHIPPED)}
-    assert stages == RELEASED["recipes"]
+    stages = {stage.name: stage.recipe for stage in read_stages(SHIPPED)}
+    assert list(stages) == [*RELEASED["recipes"], "road_users"]
+    assert all(stages[name] == DefaultRecipe.parse(values, name) for name, values in RELEASED["recipes"].items())
 
 
 def test_a_released_checkpoint_is_carried_on_as_the_first_stage(tmp_path):

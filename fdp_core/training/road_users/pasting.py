@@ -28,9 +28,9 @@ class Collage:
         rng = self._rng
         for _ in range(rng.poisson(0.7)):
             self._mark_road()
-        places = [place for _ in range(rng.poisson(3.0)) if (place := self._place()) is not None]
+        places = [place for _ in range(rng.poisson(4.0)) if (place := self._place()) is not None]
         for row, column in sorted(places):
-            if rng.random() < 0.62:
+            if rng.random() < 0.56:
                 self._paste_road_user(cutout(), row, column)
             else:
                 self._paste_thing(row, column)

@@ -1,9 +1,11 @@
 """Training the heads, with the encoder under them. The depth is held to what the starting model gives."""
 
 import copy
+import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from fdp_core.networks.default.network import DefaultNetwork
 from fdp_core.networks.runtime.tuning import fold_batch_norms
@@ -13,6 +15,8 @@ from fdp_core.training.loop import DepthwiseInFp32, Phase, mixed_precision, plat
 from fdp_core.training.road_users.labelling import Material
 from fdp_core.training.road_users.losses import head_losses, held_depth_loss
 from fdp_core.training.road_users.samples import Batch, Batches
+
+_SMALLER, _NEAR_M = 0.75, 10.0
 
 
 class RoadUserTraining(Phase):
@@ -37,8 +41,7 @@ class RoadUserTraining(Phase):
     def backward(self, batch: Batch) -> dict[str, Tensor]:
         network, recipe = self.network, self._recipe
         with mixed_precision(batch.rgb.device):
-            with torch.no_grad():
-                starting = torch.cat(self._starting(batch.plain, batch.geometry)[:2], 1)
+            starting = self._starting_depth(batch)
             with DepthwiseInFp32():
                 *depth, features = network(batch.rgb, batch.geometry)
             outputs, redrawn = self._heads(features), network.reconstruct(features)
@@ -49,3 +52,14 @@ class RoadUserTraining(Phase):
         )
         (torch.stack(list(losses.values())).sum() * (len(batch.rgb) / recipe.batch_size)).backward()
         return losses
+
+    @torch.no_grad()
+    def _starting_depth(self, batch: Batch) -> Tensor:
+        """(B, 2, h, w). The model is asked twice, once of a smaller mirrored picture, which suits near things better."""
+        mirrored = batch.plain.permute(0, 3, 1, 2).float().flip(3)
+        small = functional.interpolate(mirrored, scale_factor=_SMALLER, mode="bilinear")
+        geometry = batch.geometry * _SMALLER + (_SMALLER - 1) / 2
+        whole = torch.cat(self._starting(batch.plain, batch.geometry)[:2], 1)
+        second = torch.cat(self._starting(small.permute(0, 2, 3, 1).contiguous(), geometry)[:2], 1).flip(3)
+        second = functional.interpolate(second, whole.shape[2:], mode="bilinear")
+        return torch.lerp(whole, second, 0.2 + 0.5 * torch.sigmoid(3 * (math.log(_NEAR_M) - whole[:, :1])))

@@ -22,7 +22,7 @@ from fdp_core.training.road_users.pasting import Collage
 from fdp_core.training.road_users.pictures import SURE_SCORE, Label, Picture
 
 _MIN_HEIGHT_PX = 7  # a smaller road user is neither taught nor taught away
-_PASTED_SHARE, _DRAWN_CUTOUT_SHARE, _MAGNIFIED_SHARE = 0.65, 0.2, 0.12
+_PASTED_SHARE, _DRAWN_CUTOUT_SHARE, _MAGNIFIED_SHARE = 0.75, 0.2, 0.12
 
 
 class Batch(NamedTuple):
