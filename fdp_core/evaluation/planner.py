@@ -28,7 +28,7 @@ def obstacle_scores(measured: np.ndarray, cloud: np.ndarray, camera: Camera) -> 
 
     `recall` is the share of the ground cells with an obstacle in them that have a point near. `false_lane` is 1 if the
     lane, where the lidar covers it, holds points with nothing near them. On cells of 0.2 m, `phantom` is the share
-    of ours with no measured obstacle within 1 m, and `found` the share of the measured ones with one of ours within 1 m.
+    of ours with no measured obstacle within 1 m, and `found` that of the measured ones with one of ours within 1 m.
     """
     if (plane := measured_road(measured)) is None:
         return {}

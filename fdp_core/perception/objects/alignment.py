@@ -1,4 +1,4 @@
-"""How far objects have come nearer and moved aside since an earlier frame, from the growth and shift of their pixels."""
+"""How far objects have come nearer and moved aside since an earlier frame, by the growth and shift of their pixels."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ SAMPLES = 256  # pixels of each object
 _ROUNDS = ("coarse", "coarse", "fine", "fine", "fine")
 _CAUCHY_LEVELS = 6.0
 _NOISE_LEVELS = 1.5
+_EDGE_SIGMA_PX = 0.1  # however many pixels agree: they lie on a few edges
 _RISE_SIGMA = 0.004  # of the range: the road's slope, and the camera's pitch
 _INDEPENDENT_PX = 12.0  # of area in the picture, that share one error
 
@@ -25,7 +26,7 @@ class Alignment(NamedTuple):
 def align(
     now: Detail, camera: Camera, pixels: np.ndarray, relief: np.ndarray, area_px: np.ndarray, guess: np.ndarray
 ) -> Alignment:
-    """`pixels` is (N, SAMPLES, 2) in `camera`, `relief` each one's depth over the object's range, and `guess` (N, 3)."""
+    """`pixels` is (N, SAMPLES, 2) in `camera`, `relief` their depths over the range, and `guess` (N, 3)."""
     assert now.earlier is not None and now.earlier_from_now is not None
     rays = np.concatenate(
         [(pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy), np.ones_like(pixels[..., :1])], 2
@@ -59,7 +60,8 @@ def align(
     mismatch = np.where(count > SAMPLES / 4, (np.abs(miss) * inside).sum(1) / count, np.inf)
     shared = np.maximum(SAMPLES * _INDEPENDENT_PX / area_px, 1)
     covariance = inverse[:, ::2, ::2] * (shared * (_NOISE_LEVELS**2 + np.minimum(mismatch, 100) ** 2))[:, None, None]
-    return Alignment(shift[:, ::2], covariance + step[:, ::2, None] ** 2 * np.eye(2), mismatch)
+    floor = _EDGE_SIGMA_PX / np.column_stack([np.full_like(area_px, camera.fx), np.sqrt(area_px) / 2])
+    return Alignment(shift[:, ::2], covariance + (step[:, ::2] ** 2 + floor**2)[..., None] * np.eye(2), mismatch)
 
 
 def _sample(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The tuned numbers of the tracker. A sigma with no unit is in the logarithm, and so a share. Pixels are the input's."""
+"""The tuned numbers of the tracker. A sigma with no unit is a share. Pixels are those of the network's input."""
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt

@@ -38,18 +38,18 @@ def head_losses(outputs: HeadOutputs, batch: Batch) -> dict[str, Tensor]:
     invented = -functional.logsigmoid(-logits) * score**2 * (1 - target) ** 4 * (target >= 0)
     by_group = logits.new_tensor([1, _PEOPLE_WEIGHT]).view(2, 1, 1) / (found.sum() + 1)
 
-    truth, riding, weight = batch.owners[..., :4], batch.owners[:, 1, ..., 4], batch.owners[..., 5] * by_group
-    y, x = torch.meshgrid(
-        *(CELL_PX * (torch.arange(side, device=truth.device) + 0.5) for side in logits.shape[2:]), indexing="ij"
+    image, group, row, column = owned = batch.owners[..., 5].nonzero(as_tuple=True)
+    truth, riding, weight = batch.owners[owned].split([4, 1, 1], 1)
+    weight, reach = weight[:, 0] * by_group.flatten()[group], outputs.reach[image, group, :, row, column]
+    edges = CELL_PX * (torch.stack([column, row, column, row], 1) + 0.5) + reach * reach.new_tensor([-1, -1, 1, 1])
+    height_px = (truth[:, 3] - truth[:, 1]).clamp(min=8)
+    rides = functional.binary_cross_entropy_with_logits(
+        outputs.riding[image, 0, row, column], riding[:, 0], reduction="none"
     )
-    reach = outputs.reach.movedim(2, -1)
-    edges = torch.stack([x, y, x, y], -1) + reach * reach.new_tensor([-1, -1, 1, 1])
-    height_px = (truth[..., 3] - truth[..., 1]).clamp(min=8)
-    rides = functional.binary_cross_entropy_with_logits(outputs.riding[:, 0], riding, reduction="none")
     return {
         "centres": ((missed + invented) * by_group).sum(),
-        "boxes": (weight * (2 * _box_mismatch(edges, truth) + (edges - truth).abs().sum(-1) / height_px)).sum(),
-        "riding": 0.3 * (weight[:, 1] * rides).sum(),
+        "boxes": (weight * (2 * _box_mismatch(edges, truth) + (edges - truth).abs().sum(1) / height_px)).sum(),
+        "riding": 0.3 * (weight * rides * group).sum(),
         "masks": _mask_loss(outputs.masks, batch.labels),
     }
 
@@ -70,7 +70,10 @@ def _box_mismatch(first: Tensor, second: Tensor) -> Tensor:
 
 def _mask_loss(logits: Tensor, labels: Tensor) -> Tensor:
     table = logits.new_tensor([_MASKS[label] for label in Label])
-    target = functional.avg_pool2d(table[labels.long()].movedim(-1, 1), 2)
+    target = (
+        functional.embedding(labels[:, ::2, ::2].int(), table)
+        + functional.embedding(labels[:, 1::2, 1::2].int(), table)
+    ).movedim(-1, 1) / 2
     loss = functional.binary_cross_entropy_with_logits(logits, target.nan_to_num(), reduction="none")
     return (loss * target.isfinite()).mean((0, 2, 3)) @ logits.new_tensor(_MASK_WEIGHTS)
 
