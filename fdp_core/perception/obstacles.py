@@ -76,7 +76,7 @@ class ObstacleFinder:
         unknown_mover = velocity_mps.any(0)
         free = ~cv2.dilate(sighted.owned.view(np.uint8), None).view(bool)
         free &= (recognition.masks.own_vehicle < 0.5) & (True if frame.hidden is None else ~frame.hidden)
-        things = self._things.step(detail, recognition.masks.thing, fused_m, plane, free)
+        things = self._things.step(detail, recognition.masks, fused_m, plane, free)
 
         depth_m, error, upright = fused_m.copy(), np.full_like(fused_m, np.nan), np.zeros_like(free)
         depth_m.ravel()[things.pixels[::-1]] = things.depth_m[::-1]  # the newest find wins a pixel

@@ -138,8 +138,13 @@ class ThingSettings(Settings):
     planes: PositiveInt = 12  # that are swept: 12% apart
     baseline_m: PositiveFloat = 1.6
     min_baseline_m: PositiveFloat = 0.5
-    road_slack_m: PositiveFloat = 0.1  # the road may lie this much above or below its plane
-    min_height_m: PositiveFloat = 0.22  # above a kerb
+    softening_px: PositiveFloat = 0.6
+    road_slack_m: PositiveFloat = 0.18  # the road may lie this much above or below its plane
+    min_height_m: PositiveFloat = 0.3  # above a kerb
+    flat_m: PositiveFloat = 0.1  # lower is the road
+    nearest_new_m: PositiveFloat = 6.0
+    road_doubt: PositiveFloat = 2.0
+    road_steps: PositiveInt = 2
 
     cost_ratio: PositiveFloat = 2.5  # how much better a nearer plane must match than what is believed
     cost_margin: PositiveFloat = 0.2  # on top, for noise

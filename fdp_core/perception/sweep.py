@@ -51,6 +51,9 @@ def sweep(now: Detail, camera: Camera, plane: np.ndarray, settings: ThingSetting
     rays_from_window = np.linalg.inv(matrix) @ np.array([[1, 0, DETAIL_PX * left], [0, 1, DETAIL_PX * top], [0, 0, 1]])
     seen = now.normalised[DETAIL_PX * top : DETAIL_PX * bottom, DETAIL_PX * left : DETAIL_PX * right]
 
+    # The earlier picture is magnified to match it, and so is softer.
+    seen = cv2.GaussianBlur(seen, (3, 3), settings.softening_px)
+
     def cost(normal: tuple[float, float, float], distance_m: float) -> np.ndarray:
         homography = matrix @ (pose[:3, :3] + np.outer(pose[:3, 3], normal) / distance_m) @ rays_from_window
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -66,6 +69,6 @@ def sweep(now: Detail, camera: Camera, plane: np.ndarray, settings: ThingSetting
         np.s_[top:bottom, left:right],
         depths_m,
         np.array([cost((0, 0, 1), depth_m) for depth_m in depths_m]),
-        np.min([cost((-roll, 1, -pitch), level_m + side * slack_m) for side in (-1, 0, 1)], 0),
+        np.min([cost((-roll, 1, -pitch), level_m + side * slack_m) for side in np.linspace(-1, 1, 2 * settings.road_steps + 1)], 0),
         np.min([cost((0, 0, 1), depth_m) for depth_m in _BEYOND_M], 0),
     )

@@ -14,6 +14,7 @@ from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.poses import transform
 from fdp_core.geometry.road import height_m
 from fdp_core.networks.inputs import DETAIL_PX
+from fdp_core.networks.recognition import Masks
 from fdp_core.perception.details import Detail
 from fdp_core.perception.settings import ThingSettings
 from fdp_core.perception.sweep import Sweep, sweep
@@ -58,15 +59,15 @@ class ThingFinder:
         self._frame_s, self._standing = elapsed_s, driven_m < _STANDING_MPS * elapsed_s
 
     def step(
-        self, detail: Detail, probability: np.ndarray, depth_m: np.ndarray, plane: np.ndarray | None, free: np.ndarray
+        self, detail: Detail, masks: Masks, depth_m: np.ndarray, plane: np.ndarray | None, free: np.ndarray
     ) -> Things:
-        """The images are (h, w): the network's mask, the depth so far, and where there is no road user nor a mask."""
+        """The images are (h, w): the depth so far, and where there is no road user nor a mask."""
         settings, pixels, found_m, gain = self._settings, np.zeros(0, np.intp), np.zeros(0), np.zeros(0)
         if plane is not None:
             swept, image_m = sweep(detail, self._camera, plane, settings), np.full(depth_m.shape, np.nan)
             if swept is not None:
-                image_m[swept.at] = self._measured_m(swept, depth_m[swept.at], plane)
-            recognised_m = self._recognised_m((probability > settings.min_probability) & free, swept, depth_m, plane)
+                image_m[swept.at] = self._measured_m(swept, depth_m[swept.at], masks.road[swept.at], plane)
+            recognised_m = self._recognised_m((masks.thing > settings.min_probability) & free, swept, depth_m, plane)
             image_m = np.where(np.isnan(recognised_m), image_m, recognised_m)
             pixels = np.flatnonzero(np.isfinite(image_m) & free)[: settings.max_points]
             found_m = image_m.ravel()[pixels]
@@ -76,7 +77,7 @@ class ThingFinder:
         self._add(self._rays.reshape(-1, 3)[pixels] * found_m[:, None], gain)
         return self._confirmed(detail.fine[DETAIL_PX // 2 :: DETAIL_PX, DETAIL_PX // 2 :: DETAIL_PX])
 
-    def _measured_m(self, swept: Sweep, believed_m: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    def _measured_m(self, swept: Sweep, believed_m: np.ndarray, road: np.ndarray, plane: np.ndarray) -> np.ndarray:
         """The window's depths where a nearer plane above the road matches clearly best, and else NaN."""
         settings, depths_m, rays = (
             self._settings,
@@ -85,12 +86,15 @@ class ThingFinder:
         )
         above_m = plane[0] + depths_m * (height_m(rays.transpose(2, 0, 1), plane) - plane[0])
         new = (above_m > settings.min_height_m) & (depths_m < settings.nearer_ratio * believed_m)
-        otherwise = np.minimum(
-            np.where(new | (above_m < 0), np.inf, swept.upright).min(0), np.minimum(swept.road, swept.beyond)
-        )
+        # Planes next to the new ones are too like them to speak against them.
+        old = (above_m > 0) & ((above_m < settings.flat_m) | (depths_m > believed_m))
+        otherwise = np.minimum(np.where(old, swept.upright, np.inf).min(0), np.minimum(swept.road, swept.beyond))
         in_corridor = (above_m < settings.top_m) & (depths_m * np.abs(rays[..., 0]) < settings.half_width_m)
+        new &= depths_m > settings.nearest_new_m
         least = np.where(new & in_corridor, swept.upright, np.inf).min(0)
-        clear = (otherwise > settings.cost_ratio * least + settings.cost_margin) & (least <= swept.upright.min(0))
+        # Moving shadows and reflections also have a parallax that is not the road's.
+        needed = (settings.cost_ratio * least + settings.cost_margin) * (1 + settings.road_doubt * cv2.erode(road, None))
+        clear = (otherwise > needed) & (least <= swept.upright.min(0))
         clear &= cv2.boxFilter(clear.view(np.uint8), -1, (3, 3), normalize=False) >= 3
         measured_m = np.full(clear.shape, np.nan)
         measured_m[clear] = swept.best_m(swept.upright[:, clear])
