@@ -87,11 +87,13 @@ class ObstacleFinder:
             if not track.confirmed:
                 continue
             slope = 0.0 if plane is None else float(plane[2])
-            found = read_out(track, tracker.measurer.dynamics[track.kind], ego, slope, self._settings.objects)
+            found = read_out(track, ego, slope, self._settings.objects)
             own = np.zeros(0, np.intp)
             if (each := by_track.get(track)) and each.pixels.size and (track.kind != UNKNOWN or each.whole):
                 own = np.concatenate([each.fringe, each.pixels])
-                depth_m.ravel()[own] = rigid_depth_m(each, found, own, sighted.network_m, fused_m)
+                depth_m.ravel()[own] = rigid_depth_m(
+                    each, found, own, sighted.network_m, fused_m, self._settings.objects
+                )
                 velocity_mps.reshape(3, -1)[:, own] = found.velocity_mps[:, None]
                 may_stand.ravel()[own] = found.may_stand
                 if each.whole or track.kind != VEHICLE:

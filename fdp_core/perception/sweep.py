@@ -69,6 +69,12 @@ def sweep(now: Detail, camera: Camera, plane: np.ndarray, settings: ThingSetting
         np.s_[top:bottom, left:right],
         depths_m,
         np.array([cost((0, 0, 1), depth_m) for depth_m in depths_m]),
-        np.min([cost((-roll, 1, -pitch), level_m + side * slack_m) for side in np.linspace(-1, 1, 2 * settings.road_steps + 1)], 0),
+        np.min(
+            [
+                cost((-roll, 1, -pitch), level_m + side * slack_m)
+                for side in np.linspace(-1, 1, 2 * settings.road_steps + 1)
+            ],
+            0,
+        ),
         np.min([cost((0, 0, 1), depth_m) for depth_m in _BEYOND_M], 0),
     )

@@ -93,7 +93,9 @@ class ThingFinder:
         new &= depths_m > settings.nearest_new_m
         least = np.where(new & in_corridor, swept.upright, np.inf).min(0)
         # Moving shadows and reflections also have a parallax that is not the road's.
-        needed = (settings.cost_ratio * least + settings.cost_margin) * (1 + settings.road_doubt * cv2.erode(road, None))
+        needed = (settings.cost_ratio * least + settings.cost_margin) * (
+            1 + settings.road_doubt * cv2.erode(road, None)
+        )
         clear = (otherwise > needed) & (least <= swept.upright.min(0))
         clear &= cv2.boxFilter(clear.view(np.uint8), -1, (3, 3), normalize=False) >= 3
         measured_m = np.full(clear.shape, np.nan)

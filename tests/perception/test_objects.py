@@ -19,11 +19,12 @@ def too_far(factor):
 def test_a_correction_by_hand():
     mean, covariance = np.zeros((1, kalman.STATES)), np.eye(kalman.STATES)[None].copy()
     mean[0, kalman.Z], covariance[0, kalman.Z, kalman.VZ], covariance[0, kalman.VZ, kalman.Z] = 10, 0.5, 0.5
-    mean, covariance = kalman.corrected(
+    mean, covariance, misfit = kalman.corrected(
         mean, covariance, lambda states: states[..., 1:2], np.array([[12.0]]), np.full((1, 1, 1), 3.0), 2.5
     )
     assert mean[0, [kalman.Z, kalman.VZ]] == pytest.approx([10.5, 0.25])
     assert covariance[0, kalman.Z, kalman.Z] == pytest.approx(0.75)
+    assert misfit == pytest.approx([1])
 
 
 def test_a_velocity_stays_the_same_over_the_ground_when_the_camera_turns():

@@ -127,5 +127,5 @@ def test_the_stage_runs_and_resumes(teachers, street_folder, tmp_path):
 
     first = train("resumed", 1)
     resumed = train("resumed", 2)
-    assert not torch.equal(first["heads.head.weight"], resumed["heads.head.weight"])
+    assert not torch.equal(first["heads.boxes.weight"], resumed["heads.boxes.weight"])
     torch.testing.assert_close(resumed, train("whole", 2), rtol=0, atol=0)

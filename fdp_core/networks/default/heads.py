@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import torch
+from timm.layers import ConvNormAct
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fdp_core.networks.base import conv_relu
 from fdp_core.networks.default.decoder import double
 from fdp_core.networks.recognition import CELL_PX, Masks
 
@@ -31,17 +31,21 @@ class HeadOutputs(NamedTuple):
 
 
 class Heads(nn.Module):
+    """A feature pyramid down to stride 4. Boxes and masks part there, or the masks' large logits crowd the boxes out."""
+
     def __init__(self, channels: list[int], width: int) -> None:
         super().__init__()
         widths = width, 3 * width // 2, 2 * width, 2 * width
-        self.lateral = nn.ModuleList(nn.Conv2d(count, own, 1) for count, own in zip(channels, widths, strict=True))
-        self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1) for level in range(3))
-        self.mix = nn.ModuleList(conv_relu(own, own) for own in widths)
-        self.last = conv_relu(width, width)
-        self.head = nn.Conv2d(width, _CELL_CHANNELS + 4 * len(Masks._fields), 1)
-        assert self.head.bias is not None
+        self.lateral = nn.ModuleList(ConvNormAct(*pair, apply_act=False) for pair in zip(channels, widths, strict=True))
+        self.narrow = nn.ModuleList(
+            ConvNormAct(widths[level + 1], widths[level], apply_act=False) for level in range(3)
+        )
+        self.mix = nn.ModuleList(ConvNormAct(own, own, 3) for own in widths)
+        self.for_boxes, self.for_masks = ConvNormAct(width, width, 3), ConvNormAct(width, width)
+        self.boxes, self.masks = nn.Conv2d(width, _CELL_CHANNELS, 1), nn.Conv2d(width, 4 * len(Masks._fields), 1)
+        assert self.boxes.bias is not None and self.masks.bias is not None
         with torch.no_grad():
-            self.head.bias[:2], self.head.bias[2:10] = math.log(_PRIOR), 1.0
+            self.boxes.bias[:2], self.boxes.bias[2:10], self.masks.bias[4:] = math.log(_PRIOR), 1.0, math.log(_PRIOR)
 
     def forward(self, features: list[Tensor]) -> HeadOutputs:
         state = None
@@ -51,10 +55,10 @@ class Heads(nn.Module):
                 merged = merged + double(self.narrow[level](state), merged)
             state = merged + self.mix[level](merged.relu())
         assert state is not None
-        state = self.last(state.relu())
+        masks, state = functional.pixel_shuffle(self.masks(self.for_masks(state)), 2).float(), self.for_boxes(state)
         # In half precision, a box's size would come in steps of up to 2%.
         with torch.autocast(state.device.type, enabled=False):
-            output = self.head(state.float())
+            output = self.boxes(state.float())
         # A cell's centre may lie just outside a narrow box.
         reach = CELL_PX * output[:, 2:10].clamp(max=6).expm1().unflatten(1, (2, 4))
-        return HeadOutputs(output[:, :2], reach, output[:, 10:11], functional.pixel_shuffle(output[:, 11:], 2))
+        return HeadOutputs(output[:, :2], reach, output[:, 10:], masks)

@@ -24,12 +24,13 @@ class DefaultRuntime(DeviceFunction):
         super().__init__(device)
         self._decoder = network.decoder
         self._network = copy.deepcopy(network).eval().requires_grad_(False)
-        fold_batch_norms(self._network.encoder)
+        for part in filter(None, (self._network.encoder, self._network.heads)):
+            fold_batch_norms(part)
         channels_last(self._network, device)
         self.refiner: Refine | None = self._network.refiner
         heads = self._network.heads.named_children() if self._network.heads else ()
         for name, part in [("encoder", self._network.encoder), *self._network.decoder.named_children(), *heads]:
-            if name != "head":
+            if name not in ("head", "boxes"):
                 part.to(dtype)
         pack_convolutions(self._network)
 

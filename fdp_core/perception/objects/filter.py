@@ -16,6 +16,7 @@ STATES = 9
 NEAREST_M = 0.3
 UNMEASURED = 1e3  # a sigma
 _STEP = 1e-4
+_LOG_WIDTHS = (-2.5, 3.5)
 
 
 def predicted(
@@ -56,8 +57,11 @@ def corrected(
     measured: np.ndarray,
     noise: np.ndarray,
     outlier_sigmas: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """`expected` takes (K, N, states) to (K, N, M). `measured` is (N, M), with the covariance `noise`, (N, M, M)."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean, the covariance, and the square of the worst miss in sigmas.
+
+    `expected` takes (K, N, states) to (K, N, M). `measured` is (N, M), with the covariance `noise`, (N, M, M).
+    """
     nudged = expected(mean + _STEP * np.eye(STATES + 1, STATES, -1)[:, None])
     jacobian, miss = ((nudged[1:] - nudged[0]) / _STEP).transpose(1, 2, 0), measured - nudged[0]
     cross = covariance @ jacobian.mT
@@ -67,7 +71,8 @@ def corrected(
     gain = np.linalg.solve(spread + excess[:, :, None] * np.eye(miss.shape[1]), cross.mT).mT
     mean, covariance = mean + (gain @ miss[..., None])[..., 0], covariance - gain @ cross.mT
     mean[:, Z] = np.maximum(mean[:, Z], NEAREST_M)
-    return mean, (covariance + covariance.mT) / 2
+    mean[:, LOG_WIDTH] = mean[:, LOG_WIDTH].clip(*_LOG_WIDTHS)
+    return mean, (covariance + covariance.mT) / 2, (miss**2 / spread.diagonal(0, 1, 2)).max(1)
 
 
 def given(

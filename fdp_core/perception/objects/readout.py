@@ -5,7 +5,7 @@ import numpy as np
 from fdp_core.geometry.boxes import KINDS, PEDESTRIAN, VEHICLE
 from fdp_core.perception.ego_motion import EgoMotion
 from fdp_core.perception.objects.filter import AZ, LOG_HEIGHT, LOG_WIDTH, NEAREST_M, VX, VZ, X, Z, given
-from fdp_core.perception.objects.settings import Dynamics, ObjectSettings
+from fdp_core.perception.objects.settings import ObjectSettings
 from fdp_core.perception.objects.tracks import UNKNOWN, Sighting, Track
 from fdp_core.perception.scene import TrackedObject
 
@@ -14,15 +14,15 @@ _LORRY_FROM_M, _LORRY_LENGTH_M = 2.4, 12.0  # by its height
 _BACK_RELIEF_M = 1.5  # of a vehicle seen from straight behind: from its bumper to its rear window
 
 
-def read_out(track: Track, dynamics: Dynamics, ego: EgoMotion, slope: float, settings: ObjectSettings) -> TrackedObject:
+def read_out(track: Track, ego: EgoMotion, slope: float, settings: ObjectSettings) -> TrackedObject:
     """`slope` is Y / Z of the road."""
-    mean, covariance = track.mean, track.covariance
+    mean, covariance, dynamics = track.mean, track.covariance, settings.of(track.kind)
     if track.kind not in (VEHICLE, UNKNOWN) and mean[LOG_HEIGHT] > np.log(settings.adult_from_m):
         mean, covariance = given(mean, covariance, LOG_HEIGHT, np.log(settings.adult_m), settings.adult_sigma)
     velocity, (height_m, width_m) = mean[VX : VZ + 1].copy(), np.exp(mean[LOG_HEIGHT : LOG_WIDTH + 1])
     closing_mps = abs(velocity[1] - ego.velocity_mps[2])
     floor = settings.velocity_floor_mps + settings.velocity_share * closing_mps * np.array([abs(mean[X] / mean[Z]), 1])
-    sigma = np.sqrt(covariance.diagonal()[VX : VZ + 1] + floor**2)
+    sigma = np.sqrt(covariance.diagonal()[VX : VZ + 1] * max(track.misfit, 1) + floor**2)
     evidence, off_path_m = np.abs(velocity) / sigma, ego.off_path_m(mean[X], mean[Z])
     in_path = abs(off_path_m) < settings.path_half_width_m + width_m / 2
     inward = velocity[0] * off_path_m < 0 and track.kind != VEHICLE
@@ -63,7 +63,12 @@ def read_out(track: Track, dynamics: Dynamics, ego: EgoMotion, slope: float, set
 
 
 def rigid_depth_m(
-    sighting: Sighting, found: TrackedObject, pixels: np.ndarray, network_m: np.ndarray, fused_m: np.ndarray
+    sighting: Sighting,
+    found: TrackedObject,
+    pixels: np.ndarray,
+    network_m: np.ndarray,
+    fused_m: np.ndarray,
+    settings: ObjectSettings,
 ) -> np.ndarray:
     """Of those flat pixels. A person is flat, and a vehicle keeps its shape, within its length."""
     near_m, (width_m, height_m, length_m) = found.near_m, found.size_m
@@ -77,4 +82,6 @@ def rigid_depth_m(
         length_m = _LORRY_LENGTH_M
     if abs(found.position_m[0]) < width_m / 2:
         length_m = _BACK_RELIEF_M
-    return np.minimum(shape_m[pixels] * np.float32(near_m / own_m), np.float32(near_m + length_m))
+    # A box that is cut or partly hidden says little of the range. No box may put a thing much further than it looks.
+    factor = 1.0 if sighting.cut.any() or sighting.hidden.any() else min(near_m / own_m, settings.max_farther)
+    return np.minimum(shape_m[pixels], np.float32(own_m + length_m)) * np.float32(factor)

@@ -63,7 +63,14 @@ class ObjectSettings(Settings):
     contact_per_m: PositiveFloat = 0.003  # and its slope further on
     network_noise: PositiveFloat = 0.05  # from frame to frame
     network_nearest_m: PositiveFloat = 5.0  # nearer, with its foot out of view, the network reads too far
+    clear_score: Share = 0.45  # a fainter box has edges that are worse in proportion
+    far_corner_share: Share = 0.03  # of a vehicle's bearing: its length is a guess
+    max_contact_ratio: PositiveFloat = 1.8  # of the two ranges; beyond it, the object does not stand on that road
+    leaving_sigma_m: PositiveFloat = 1.0  # in a frame, of the range of a vehicle that the picture's side cuts
     outlier_sigmas: PositiveFloat = 2.5
+    # A track whose measurements keep missing, as when its box jumps between parts, needs more evidence to move.
+    misfit_rate: Share = 0.15
+    max_misfit: PositiveFloat = 16.0
 
     # Aligning a vehicle's pixels with an earlier frame.
     aligned_objects: PositiveInt = 10  # the nearest
@@ -80,10 +87,15 @@ class ObjectSettings(Settings):
     velocity_share: Share = 0.05  # of the closing speed, which an error of the range turns into a velocity
     path_half_width_m: PositiveFloat = 1.2
 
+    max_farther: PositiveFloat = 1.08  # a factor on the depth of a vehicle's pixels, that its track may apply
+
     # What fills the lane this near is followed too, whatever it is: the network cannot range it from closer.
     blocker_m: PositiveFloat = 9.0
     blocker_share: Share = 0.85  # of the lane's cross-section
     blocker_half_width_m: PositiveFloat = 1.0
+
+    def of(self, kind: int) -> Dynamics:
+        return (self.vehicle, self.pedestrian, self.cyclist, self.unknown)[kind]
 
     def contact_sigma(self, range_m: np.ndarray) -> np.ndarray:
         return self.contact_floor + self.contact_per_m * range_m

@@ -11,7 +11,8 @@ from fdp_core.networks.recognition import Recognition
 from fdp_core.perception.details import Detail
 from fdp_core.perception.objects import filter as kalman
 from fdp_core.perception.objects.filter import LOG_HEIGHT, NEAREST_M, X, Z
-from fdp_core.perception.objects.measuring import Measurer
+from fdp_core.perception.objects.from_boxes import measure_boxes
+from fdp_core.perception.objects.from_pixels import measure_pixels
 from fdp_core.perception.objects.outlines import outline
 from fdp_core.perception.objects.settings import ObjectSettings
 from fdp_core.perception.objects.tracks import BOTTOM, LEFT, RIGHT, UNKNOWN, Sighting, Track
@@ -23,7 +24,7 @@ _ids = itertools.count(1)  # shared, so that none comes twice after a clock jump
 
 class Tracker:
     def __init__(self, view: Camera, settings: ObjectSettings) -> None:
-        self._view, self._settings, self.measurer = view, settings, Measurer(view, settings)
+        self._view, self._settings = view, settings
         self._size = (view.width, view.height) * 2
         self.tracks: list[Track] = []
         self._frame_s = _USUAL_FRAME_S
@@ -32,7 +33,7 @@ class Tracker:
         self._frame_s = elapsed_s
         if not self.tracks:
             return
-        dynamics = [self.measurer.dynamics[track.kind] for track in self.tracks]
+        dynamics = [self._settings.of(track.kind) for track in self.tracks]
         before = np.array([track.mean for track in self.tracks]), np.array([track.covariance for track in self.tracks])
         means, covariances = kalman.predicted(*before, dynamics, elapsed_s, now_from_previous, self._settings)
         for track, mean, covariance in zip(self.tracks, means, covariances, strict=True):
@@ -52,11 +53,11 @@ class Tracker:
             if (found := matches.get(index)) is not None:
                 track.called(int(boxes.kinds[found]))
                 track.unseen_s = 0.0
-                sightings.append(Sighting(track, boxes.edges[found], True))
+                sightings.append(Sighting(track, boxes.edges[found], boxes.scores[found]))
             elif track.confirmed and areas(predicted[index]) > 4:
                 near = self._is_too_near(track, predicted[index])
                 if near or track.unseen_s < settings.drawn_unseen_s:
-                    sightings.append(Sighting(track, predicted[index], False, whole=near))
+                    sightings.append(Sighting(track, predicted[index], whole=near))
             gained = (0 if found is None else boxes.scores[found]) - settings.neutral_score
             track.evidence = min(track.evidence + weight * gained, settings.max_evidence)
         for found in np.argsort(-boxes.scores):
@@ -80,10 +81,10 @@ class Tracker:
         return usable
 
     def measure(self, sightings: list[Sighting], plane: np.ndarray | None, detail: Detail, depth_m: np.ndarray) -> None:
-        self.measurer.from_boxes([each for each in sightings if each.detected], plane)
+        measure_boxes([each for each in sightings if each.detected], self._view, plane, self._settings)
         rigid = [each for each in sightings if each.track.confirmed and (each.detected or each.whole)]
-        for each in self.measurer.from_pixels(rigid, detail, depth_m, self._frame_s):
-            each.track.unseen_s = 0.0  # too near to be recognised, it lives as long as it looks the same
+        for track in measure_pixels(rigid, self._view, detail, depth_m, self._frame_s, self._settings):
+            track.unseen_s = 0.0  # too near to be recognised, it lives as long as it looks the same
 
     def _lives(self, track: Track) -> bool:
         in_range = NEAREST_M / 2 < track.mean[Z] < 1.5 * self._settings.farthest_m
@@ -95,15 +96,16 @@ class Tracker:
         near = track.mean[Z] < self._settings.network_nearest_m and edges[BOTTOM] >= self._view.height
         return bool(track.kind in (VEHICLE, UNKNOWN) and ahead and near)
 
-    def _start(self, kind: int, edges: np.ndarray, evidence: float) -> Sighting:
+    def _start(self, kind: int, edges: np.ndarray, score: float) -> Sighting:
+        evidence = score - self._settings.neutral_score
         track = Track(next(_ids), kind, np.zeros(0), np.zeros(0), evidence=evidence, riding=float(kind == CYCLIST))
         self.tracks.append(track)
-        return Sighting(track, edges, True)
+        return Sighting(track, edges, score)
 
     def _predicted_edges(self) -> np.ndarray:
         view, mean = self._view, np.reshape([track.mean for track in self.tracks], (-1, kalman.STATES))
         left, right = kalman.bearings(
-            mean, np.array([self.measurer.dynamics[track.kind].footprint_m2 for track in self.tracks])
+            mean, np.array([self._settings.of(track.kind).footprint_m2 for track in self.tracks])
         )
         foot_m = np.array([track.foot_m for track in self.tracks])
         top, bottom = np.array([foot_m - np.exp(mean[:, LOG_HEIGHT]), foot_m]) / np.maximum(mean[:, Z], NEAREST_M)
@@ -147,5 +149,5 @@ class Tracker:
         if road.plane is not None:
             edges[BOTTOM] = min(view.cy + view.fy * (road.plane[0] / range_m + road.plane[2]), view.height)
         if held is None:
-            sightings.append(held := self._start(UNKNOWN, edges, settings.max_evidence))
-        held.edges, held.detected, held.track.confirmed, held.track.unseen_s = edges, True, True, 0.0
+            sightings.append(held := self._start(UNKNOWN, edges, 1.0))
+        held.edges, held.score, held.track.confirmed, held.track.unseen_s = edges, 1.0, True, 0.0

@@ -25,7 +25,7 @@ _MASKS = {  # what each label says of the road, the own vehicle, a vehicle, a pe
     Label.MAYBE_PERSON: (_OPEN, 0, _OPEN, _OPEN, 0),
     Label.ROAD_USER: (0, 0, _OPEN, _OPEN, 0),
 }
-_MASK_WEIGHTS = (2.0, 2.0, 4.0, 16.0, 16.0)  # people and things have few pixels
+_MASK_WEIGHTS = (1.0, 1.0, 3.0, 16.0, 30.0)  # people and things have few pixels
 _PEOPLE_WEIGHT = 1.5
 _PASTED_WEIGHT = 0.06  # of the depth of all that is pasted, beside the rest of the picture
 

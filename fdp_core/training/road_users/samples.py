@@ -22,6 +22,7 @@ from fdp_core.training.road_users.pasting import Collage
 from fdp_core.training.road_users.pictures import SURE_SCORE, Label, Picture
 
 _MIN_HEIGHT_PX = 7  # a smaller road user is neither taught nor taught away
+_FILLING_SHARE = 0.7
 _PASTED_SHARE, _DRAWN_CUTOUT_SHARE, _MAGNIFIED_SHARE = 0.75, 0.2, 0.12
 
 
@@ -84,6 +85,10 @@ class Batches(torch.utils.data.Dataset[Batch | None]):
         settings, source = self._recipe.samples, picture.camera
         low, high = np.log(settings.focal_px)
         focal = np.exp(rng.triangular(low, (low + high) / 2, high))
+        if rng.random() < _FILLING_SHARE:  # what lies outside the picture teaches the heads nothing
+            focal = np.clip(
+                max(size[0] * source.fx / source.width, size[1] * source.fy / source.height), focal, np.exp(high)
+            )
         # Magnified with no longer a lens, things are nearer: the pictures have few near lorries.
         magnified = rng.uniform(1.3, 3) if rng.random() < _MAGNIFIED_SHARE else 1.0
         stretch = np.exp(rng.normal(0, 0.04) * np.array([1, -1]))
