@@ -31,7 +31,7 @@ class HeadOutputs(NamedTuple):
 
 
 class Heads(nn.Module):
-    """A feature pyramid down to stride 4. Boxes and masks part there, or the masks' large logits crowd the boxes out."""
+    """A feature pyramid down to stride 4. Boxes and masks part there, or the masks crowd the boxes out."""
 
     def __init__(self, channels: list[int], width: int) -> None:
         super().__init__()
