@@ -46,8 +46,8 @@ class RoadUserSettings(Settings):
     depth_weight: float = Field(6.0, ge=0)  # of staying at the starting model's depth
     detector: str = Field("facebook/detr-resnet-50", min_length=1)  # a name on Hugging Face, or a folder
     segmenter: str = Field("facebook/sam-vit-base", min_length=1)
-    every: int = Field(5, ge=1)  # of a sequence, only every so many frames are used
-    cutouts: int = Field(1800, ge=0)  # the most real road users that are cut out for pasting
+    every: int = Field(6, ge=1)  # of a sequence, only every so many frames are used
+    cutouts: int = Field(1280, ge=0)  # the most real road users that are cut out for pasting
 
 
 class DefaultRecipe(CommonRecipe):

@@ -10,7 +10,7 @@ from fdp_core.geometry.boxes import CYCLIST, PEDESTRIAN, VEHICLE, Boxes, areas, 
 from fdp_core.networks.hub import HubModel
 from fdp_core.training.loop import mixed_precision
 
-_PIXELS = 470_000  # that a picture is enlarged to: the detector misses small people
+_PIXELS = 300_000  # that a picture is enlarged to: the detector misses small people
 _MIN_SCORE = 0.4
 _BIKE = -1
 _KINDS = {"person": PEDESTRIAN, "bicycle": _BIKE, "motorcycle": _BIKE} | dict.fromkeys(
@@ -24,8 +24,9 @@ class Detector(HubModel):
         self.model.to(device, memory_format=torch.channels_last)
 
     @torch.no_grad()
-    def __call__(self, rgb: np.ndarray) -> Boxes:
-        zoom = math.sqrt(_PIXELS / (rgb.shape[0] * rgb.shape[1]))
+    def __call__(self, rgb: np.ndarray, top: int = 0, bottom: int | None = None) -> Boxes:
+        """Looks between those rows."""
+        zoom, rgb = math.sqrt(_PIXELS / (rgb.shape[0] * rgb.shape[1])), rgb[top:bottom]
         enlarged = cv2.resize(rgb, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         with mixed_precision(self.model.device):
             output = self.model(self.pixels(enlarged, do_resize=False).contiguous(memory_format=torch.channels_last))
@@ -33,7 +34,7 @@ class Detector(HubModel):
         (found,) = self.processor.post_process_object_detection(output, _MIN_SCORE, [rgb.shape[:2]])
         names = [self.model.config.id2label[label] for label in found["labels"].tolist()]
         kinds = np.array([_KINDS.get(name, 0) for name in names], int)
-        boxes = Boxes(found["boxes"].cpu().numpy(), kinds, found["scores"].cpu().numpy())
+        boxes = Boxes(np.add(found["boxes"].cpu().numpy(), (0, top, 0, top)), kinds, found["scores"].cpu().numpy())
         return with_riders(boxes.where(np.isin(names, list(_KINDS)))).distinct(0.7)
 
 

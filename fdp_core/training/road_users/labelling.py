@@ -12,7 +12,7 @@ import torch
 from tqdm import tqdm
 
 from fdp_core.drives.base import IndexedDrive
-from fdp_core.drives.streets import StreetFolder, read_boxes, write_boxes
+from fdp_core.drives.streets import ROAD_USER, StreetFolder, read_boxes, write_boxes
 from fdp_core.files import cache_folder, write_atomically
 from fdp_core.geometry.boxes import NO_BOXES, VEHICLE, Boxes
 from fdp_core.geometry.camera import Camera
@@ -22,7 +22,7 @@ from fdp_core.training.road_users.cutouts import Cutout, Segmenter, whole_and_cl
 from fdp_core.training.road_users.detector import Detector
 from fdp_core.training.road_users.pictures import Picture, Source, labelled
 
-_PEOPLE_SHARE = 0.7  # of the cut-outs, if there are that many
+_PEOPLE_SHARE = 0.8  # of the cut-outs, if there are that many
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,15 @@ class _Pictures:
     def rgb(self, number: int) -> np.ndarray:
         index = self.indices[number]
         return self.origin.rgb(index) if isinstance(self.origin, StreetFolder) else self.origin.frame(index).rgb
+
+    def detected(self, detector: Detector, number: int) -> Boxes:
+        """A mask says in which rows to look, which saves most of the time."""
+        if not isinstance(self.origin, StreetFolder) or (mask := self.origin.mask(number)) is None:
+            return detector(self.rgb(number))
+        if not (rows := np.flatnonzero((mask == ROAD_USER).any(1))).size:
+            return NO_BOXES
+        margin = len(mask) // 8
+        return detector(self.rgb(number), max(rows[0] - margin, 0), rows[-1] + margin)
 
     def picture(self, boxes: list[Boxes], number: int) -> Picture:
         camera: Camera | None = None if isinstance(self.origin, StreetFolder) else self.origin.camera
@@ -79,7 +88,7 @@ def _boxes(group: _Pictures, teacher: str, detector: Callable[[], Detector]) -> 
         return [group.origin.labelled_boxes(number) for number in numbers]
     if not (file := _file(teacher, [group.rgb(number)[::8, ::8].tobytes() for number in numbers], ".csv")).exists():
         progress = tqdm(numbers, f"finding road users in {group.name}", unit="picture", disable=None)
-        write_boxes(file, {str(number): detector()(group.rgb(number)) for number in progress})
+        write_boxes(file, {str(number): group.detected(detector(), number) for number in progress})
     found = read_boxes(file)
     return [found.get(str(number), NO_BOXES) for number in numbers]
 
