@@ -17,7 +17,7 @@ from fdp_core.perception.objects.tracker import Tracker
 from fdp_core.perception.objects.tracks import UNKNOWN, Sighting
 from fdp_core.perception.scene import Road, Traffic
 from fdp_core.perception.settings import PerceptionSettings
-from fdp_core.perception.things import ThingFinder
+from fdp_core.perception.things.finder import ThingFinder
 
 
 class Sighted(NamedTuple):
@@ -39,7 +39,7 @@ class Obstacles(NamedTuple):
 
 class ObstacleFinder:
     def __init__(self, view: Camera, settings: PerceptionSettings) -> None:
-        self._settings, self._details = settings, Details()
+        self._settings, self._details, self._bearings = settings, Details(), view.halved().rays()[0, :, 0]
         self._tracker, self._things = Tracker(view, settings.objects), ThingFinder(view.halved(), settings.things)
 
     def move_on(self, elapsed_s: float, now_from_previous: np.ndarray) -> None:
@@ -73,7 +73,6 @@ class ObstacleFinder:
         )
         detail, tracker = self._details.add(frame.stamp, grey, match), self._tracker
         tracker.measure(sighted.sightings, plane, detail, sighted.network_m)
-        unknown_mover = velocity_mps.any(0)
         free = ~cv2.dilate(sighted.owned.view(np.uint8), None).view(bool)
         free &= (recognition.masks.own_vehicle < 0.5) & (True if frame.hidden is None else ~frame.hidden)
         things = self._things.step(detail, recognition.masks, fused_m, plane, free)
@@ -81,7 +80,10 @@ class ObstacleFinder:
         depth_m, error, upright = fused_m.copy(), np.full_like(fused_m, np.nan), np.zeros_like(free)
         depth_m.ravel()[things.pixels[::-1]] = things.depth_m[::-1]  # the newest find wins a pixel
         error.ravel()[things.pixels], upright.ravel()[things.pixels] = self._settings.things.error, True
-        velocity_mps, may_stand = velocity_mps * ~upright, unknown_mover & ~upright
+        velocity_mps = velocity_mps * ~upright
+        # What is of no known kind has no track to say how sure its motion is.
+        off_path_m = ego.off_path_m(self._bearings * depth_m, depth_m)
+        may_stand = velocity_mps.any(0) & (np.abs(off_path_m) < self._settings.traffic.lane_half_width_m)
         by_track, objects, pixels = {each.track: each for each in sighted.sightings}, [], []
         for track in tracker.tracks:
             if not track.confirmed:

@@ -6,6 +6,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from fdp_core.geometry.settings import RoadSettings, TrackingSettings
 from fdp_core.perception.objects.settings import ObjectSettings
+from fdp_core.perception.things.settings import ThingSettings
 from fdp_core.settings import Settings, Share
 
 
@@ -126,42 +127,6 @@ class TrafficSettings(Settings):
     lane_half_width_m: PositiveFloat = 1.6
     lane_top_m: PositiveFloat = 1.5
     lane_length_m: PositiveFloat = 40.0
-
-
-class ThingSettings(Settings):
-    """Finding small and thin things on the road. A cost is a mean mismatch, in tenths of the local brightness."""
-
-    half_width_m: PositiveFloat = 2.6  # of the corridor that is searched
-    top_m: PositiveFloat = 1.9  # above the road
-    nearest_m: PositiveFloat = 4.5
-    farthest_m: PositiveFloat = 16.0  # a crate's parallax is under half a pixel from there on
-    planes: PositiveInt = 12  # that are swept: 12% apart
-    baseline_m: PositiveFloat = 1.6
-    min_baseline_m: PositiveFloat = 0.5
-    softening_px: PositiveFloat = 0.6
-    road_slack_m: PositiveFloat = 0.18  # the road may lie this much above or below its plane
-    min_height_m: PositiveFloat = 0.3  # above a kerb
-    flat_m: PositiveFloat = 0.1  # lower is the road
-    nearest_new_m: PositiveFloat = 6.0
-    road_doubt: PositiveFloat = 2.0
-    road_steps: PositiveInt = 2
-
-    cost_ratio: PositiveFloat = 2.5  # how much better a nearer plane must match than what is believed
-    cost_margin: PositiveFloat = 0.2  # on top, for noise
-    nearer_ratio: PositiveFloat = 0.85  # of the believed depth, to count as something new
-    min_probability: Share = 0.45  # of the network's mask of things
-
-    error: PositiveFloat = 0.05  # of a thing's log depth
-
-    # A thing is confirmed by earlier frames that found one in the same place.
-    same_place_m: PositiveFloat = 0.25  # across and up
-    same_range: Share = 0.1
-    recognised_frames: PositiveInt = 2
-    measured_frames: PositiveInt = 3  # from parallax alone
-    forgotten_m: PositiveFloat = 2.5  # driven with it in plain view, and not found again
-    changed_levels: PositiveFloat = 20.0  # grey levels at its place, while standing: it has been taken away
-    kept_s: PositiveFloat = 60.0  # out of view: odometry drifts, and things are moved
-    max_points: PositiveInt = 3000
 
 
 class HealthSettings(Settings):

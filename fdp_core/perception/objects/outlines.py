@@ -10,16 +10,18 @@ from fdp_core.perception.objects.tracks import BOTTOM, LEFT, RIGHT, UNKNOWN, Sig
 
 _IN_MASK = 0.35
 _MIN_FILLED = 0.2  # of its box; with less, the mask has failed and the box's middle stands in
+_MIDDLE = 0.65  # of its width
 _CUT_PX = 2.5  # from the picture's edge
 _IN_FRONT = 0.7  # of an object's range: what is nearer hides it
 _NEAR_FACE = 0.25  # the quantile of a vehicle's depths
 _FRINGE_PX = 2
+_SKY_M = 300.0  # which also stands in for what is masked
 
 
 def outline(sightings: list[Sighting], masks: Masks, depth_m: np.ndarray, road: np.ndarray) -> None:
     """Fills in each sighting, from the network's (h, w) depth. Near ones take their pixels first."""
     height, width = depth_m.shape
-    free, index = np.ones_like(road), np.arange(road.size).reshape(road.shape)
+    free, index = depth_m < _SKY_M, np.arange(road.size).reshape(road.shape)
     sightings.sort(key=lambda each: (not each.track.confirmed, -each.edges[BOTTOM]))
     _find_hidden_edges(sightings, (2 * width, 2 * height))
     for each in sightings:
@@ -33,16 +35,15 @@ def outline(sightings: list[Sighting], masks: Masks, depth_m: np.ndarray, road: 
         if each.whole or each.track.kind == UNKNOWN:
             own = free[at].copy() if each.whole else free[at] & ~road[at]
         elif own.sum() < _MIN_FILLED * free[at].sum() and (each.detected or flat):
-            y, x = np.ogrid[-1 : 1 : own.shape[0] * 1j, -1 : 1 : own.shape[1] * 1j]
-            own |= (np.abs(x) + 0 * y < (0.65 if own.shape[1] > 3 else 2)) & free[at]
+            own |= (np.abs(np.linspace(-1, 1, own.shape[1])) < (_MIDDLE if own.shape[1] > 3 else 2)) & free[at]
         if not each.detected and not each.whole:
             own &= depth_m[at] > _IN_FRONT * each.track.mean[Z]
         if not (depths := depth_m[at][own]).size:
             continue
         rank = int((0.4 if flat else _NEAR_FACE) * depths.size)
         each.network_m = float(np.partition(depths, rank)[rank])
-        if not flat and not each.whole:
-            own &= (depth_m[at] > _IN_FRONT * each.network_m) & ~road[at]
+        if not each.whole:
+            own &= (depth_m[at] > _IN_FRONT * each.network_m) & (flat | ~road[at])
         each.pixels = index[at][own]
         free[at] &= ~own
     for each in sightings:

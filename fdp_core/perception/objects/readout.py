@@ -72,10 +72,10 @@ def rigid_depth_m(
 ) -> np.ndarray:
     """Of those flat pixels. A person is flat, and a vehicle keeps its shape, within its length."""
     near_m, (width_m, height_m, length_m) = found.near_m, found.size_m
-    if sighting.whole or sighting.track.kind not in (VEHICLE, UNKNOWN):
+    if sighting.whole:
+        return np.minimum(fused_m.ravel()[pixels], np.float32(near_m))
+    if sighting.track.kind != VEHICLE:
         return np.full(len(pixels), near_m, np.float32)
-    if sighting.track.kind == UNKNOWN:
-        return fused_m.ravel()[pixels]
     shape_m = (network_m if sighting.track.moves else fused_m).ravel()
     own_m = np.partition(shape_m[sighting.pixels], rank := sighting.pixels.size // 4)[rank]
     if height_m > _LORRY_FROM_M or sighting.cut.any():

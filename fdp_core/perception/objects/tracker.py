@@ -46,7 +46,8 @@ class Tracker:
         """Where each track is in this frame, whose (h, w) depth is the network's at the scale that parallax found."""
         settings, boxes = self._settings, recognition.boxes
         boxes = boxes._replace(edges=boxes.edges.clip(0, self._size))
-        boxes = boxes.where(boxes.sizes.min(1) > 1)
+        columns, rows = ((boxes.edges[:, :2] + boxes.edges[:, 2:]) / 4 - 0.01).astype(int).T
+        boxes = boxes.where((boxes.sizes.min(1) > 1) & (recognition.masks.own_vehicle[rows, columns] < 0.5))
         predicted, weight = self._predicted_edges(), min(self._frame_s / _USUAL_FRAME_S, 1.0)
         matches, sightings = self._matches(predicted, boxes), []
         for index, track in enumerate(self.tracks):

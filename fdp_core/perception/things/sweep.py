@@ -8,7 +8,7 @@ import numpy as np
 from fdp_core.geometry.camera import Camera
 from fdp_core.networks.inputs import DETAIL_PX
 from fdp_core.perception.details import Detail
-from fdp_core.perception.settings import ThingSettings
+from fdp_core.perception.things.settings import ThingSettings
 
 _WIDEST_AT_M = 7.0  # nearer, the corridor's sides are not searched
 _BEYOND_M = (22.0, 45.0)  # planes that stand for the background
@@ -51,7 +51,6 @@ def sweep(now: Detail, camera: Camera, plane: np.ndarray, settings: ThingSetting
     rays_from_window = np.linalg.inv(matrix) @ np.array([[1, 0, DETAIL_PX * left], [0, 1, DETAIL_PX * top], [0, 0, 1]])
     seen = now.normalised[DETAIL_PX * top : DETAIL_PX * bottom, DETAIL_PX * left : DETAIL_PX * right]
 
-    # The earlier picture is magnified to match it, and so is softer.
     seen = cv2.GaussianBlur(seen, (3, 3), settings.softening_px)
 
     def cost(normal: tuple[float, float, float], distance_m: float) -> np.ndarray:
@@ -70,10 +69,7 @@ def sweep(now: Detail, camera: Camera, plane: np.ndarray, settings: ThingSetting
         depths_m,
         np.array([cost((0, 0, 1), depth_m) for depth_m in depths_m]),
         np.min(
-            [
-                cost((-roll, 1, -pitch), level_m + side * slack_m)
-                for side in np.linspace(-1, 1, 2 * settings.road_steps + 1)
-            ],
+            [cost((-roll, 1, -pitch), level_m + side * slack_m) for side in np.linspace(-1, 1, settings.road_planes)],
             0,
         ),
         np.min([cost((0, 0, 1), depth_m) for depth_m in _BEYOND_M], 0),
