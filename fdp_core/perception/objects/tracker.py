@@ -41,6 +41,8 @@ class Tracker:
             track.mean, track.covariance = mean, covariance
             track.age_s, track.unseen_s = track.age_s + elapsed_s, track.unseen_s + elapsed_s
         self.tracks = [track for track in self.tracks if self._lives(track)]
+        # In a crowd it is the farthest that go.
+        self.tracks = sorted(self.tracks, key=lambda track: track.mean[Z])[: self._settings.max_tracks]
 
     def sight(self, recognition: Recognition, depth_m: np.ndarray, road: Road) -> list[Sighting]:
         """Where each track is in this frame, whose (h, w) depth is the network's at the scale that parallax found."""
@@ -61,17 +63,8 @@ class Tracker:
                     sightings.append(Sighting(track, predicted[index], whole=near))
             gained = (0 if found is None else boxes.scores[found]) - settings.neutral_score
             track.evidence = min(track.evidence + weight * gained, settings.max_evidence)
-        for found in np.argsort(-boxes.scores):
-            if (
-                found not in matches.values()
-                and boxes.scores[found] > settings.neutral_score
-                and len(self.tracks) < settings.max_tracks
-            ):
-                sightings.append(
-                    self._start(
-                        int(boxes.kinds[found]), boxes.edges[found], boxes.scores[found] - settings.neutral_score
-                    )
-                )
+        new = ~np.isin(np.arange(len(boxes.scores)), list(matches.values())) & (boxes.scores > settings.neutral_score)
+        sightings += itertools.starmap(self._start, zip(*boxes.where(new), strict=True))
         for track in self.tracks:
             track.confirmed |= track.evidence >= settings.confirmed_evidence
         self._add_blocker(sightings, depth_m, road)
@@ -97,9 +90,9 @@ class Tracker:
         near = track.mean[Z] < self._settings.network_nearest_m and edges[BOTTOM] >= self._view.height
         return bool(track.kind in (VEHICLE, UNKNOWN) and ahead and near)
 
-    def _start(self, kind: int, edges: np.ndarray, score: float) -> Sighting:
+    def _start(self, edges: np.ndarray, kind: int, score: float) -> Sighting:
         evidence = score - self._settings.neutral_score
-        track = Track(next(_ids), kind, np.zeros(0), np.zeros(0), evidence=evidence, riding=float(kind == CYCLIST))
+        track = Track(next(_ids), int(kind), np.zeros(0), np.zeros(0), evidence=evidence, riding=float(kind == CYCLIST))
         self.tracks.append(track)
         return Sighting(track, edges, score)
 
@@ -150,5 +143,5 @@ class Tracker:
         if road.plane is not None:
             edges[BOTTOM] = min(view.cy + view.fy * (road.plane[0] / range_m + road.plane[2]), view.height)
         if held is None:
-            sightings.append(held := self._start(UNKNOWN, edges, 1.0))
+            sightings.append(held := self._start(edges, UNKNOWN, 1.0))
         held.edges, held.score, held.track.confirmed, held.track.unseen_s = edges, 1.0, True, 0.0
