@@ -40,10 +40,13 @@ class DefaultNetwork(TimmNetwork):
 
     def forward(self, rgb: Tensor, geometry: Tensor) -> Outputs:
         """From (B, H, W, 3) uint8 and `view_geometry`. Training, export and the frame path all come through here."""
-        dtype = next(self.encoder.parameters()).dtype
-        features = self.encoder(self.normalise(rgb).to(dtype, memory_format=torch.channels_last))
+        features = self.encode(rgb)
         log_depth, log_error = self.decoder(features, geometry)
         return Outputs(log_depth, log_error, features)
+
+    def encode(self, rgb: Tensor) -> list[Tensor]:
+        dtype = next(self.encoder.parameters()).dtype
+        return self.encoder(self.normalise(rgb).to(dtype, memory_format=torch.channels_last))
 
     def reconstruct(self, features: list[Tensor]) -> Tensor:
         """The auxiliary branch: the normalised frame at half size, (B, 3, H / 2, W / 2)."""

@@ -1,6 +1,7 @@
 """Training the heads, with the encoder under them. The depth is held to what the starting model gives."""
 
 import copy
+import math
 
 import torch
 from torch import Tensor
@@ -13,6 +14,7 @@ from fdp_core.training.road_users.labelling import Material
 from fdp_core.training.road_users.losses import head_losses, held_depth_loss
 from fdp_core.training.road_users.samples import Batch, Batches
 
+_HELD_SHARE = 0.375  # of a batch, whose depth is held: enough to stay put, for a quarter less time
 _STEM_PARAMETERS = 3  # a convolution and its norm. They have little to learn, and the largest images to learn it on
 
 
@@ -39,13 +41,15 @@ class RoadUserTraining(Phase):
 
     def backward(self, batch: Batch) -> dict[str, Tensor]:
         network, recipe = self.network, self._recipe
+        held = slice(math.ceil(_HELD_SHARE * len(batch.rgb)))
         with mixed_precision(batch.rgb.device):
             with torch.no_grad():
-                starting = torch.cat(self._starting(batch.plain, batch.geometry)[:2], 1)
+                starting = torch.cat(self._starting(batch.plain[held], batch.geometry[held])[:2], 1)
             with DepthwiseInFp32():
-                *depth, features = network(batch.rgb, batch.geometry)
+                features = network.encode(batch.rgb)
+            depth = torch.cat(network.decoder([level[held] for level in features], batch.geometry[held]), 1)
             outputs = self._heads(features)
         losses = head_losses(outputs, batch)
-        losses["depth"] = recipe.road_users.depth_weight * held_depth_loss(torch.cat(depth, 1), starting, batch.foot)
+        losses["depth"] = recipe.road_users.depth_weight * held_depth_loss(depth, starting, batch.foot[held])
         (torch.stack(list(losses.values())).sum() * (len(batch.rgb) / recipe.batch_size)).backward()
         return losses
