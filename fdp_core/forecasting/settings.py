@@ -1,6 +1,6 @@
 """The tuned numbers of the depth images and the clouds."""
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 
 from fdp_core.settings import Settings
 
@@ -32,3 +32,6 @@ class CloudSettings(Settings):
     passing_aside_m: PositiveFloat = 2.5
     passing_above_m: PositiveFloat = 2.5
     min_step: PositiveFloat = 0.025  # of the depth, from pixel to pixel: a near bonnet slopes less
+    cell_m: PositiveFloat = 0.4  # of the ground
+    min_area_m2: PositiveFloat = 0.06  # that faces the camera over such a cell; a ramp with more is a real surface
+    tail_px: PositiveInt = 13  # across the window in which a tail has its edge

@@ -72,20 +72,19 @@ def wall_points(distance_m, left_m=-2.0, right_m=2.0):
 
 
 @pytest.mark.parametrize(
-    ("cloud", "recall", "false_lane"),
+    ("cloud", "recall", "false_lane", "phantom"),
     [
-        (wall_points(10.2), 1, 0),
-        (wall_points(10.2, -2, -0.9), 0.5, 0),
-        (wall_points(15), 0, 1),
-        (np.vstack([wall_points(10.2), wall_points(7.5, -0.3, 0.3)]), 1, 1),
-        (np.vstack([wall_points(10.2), wall_points(7.5, 2, 3)]), 1, 0),
-        (np.zeros((0, 3)), 0, 0),
+        (wall_points(10.2), 1, 0, 0),
+        (wall_points(10.2, -2, -0.9), 0.5, 0, 0),
+        (wall_points(15), 0, 1, 1),
+        (np.vstack([wall_points(10.2), wall_points(7.5, -0.3, 0.3)]), 1, 1, 4 / 24),  # the true wall has 20 cells
+        (np.vstack([wall_points(10.2), wall_points(7.5, 2, 3)]), 1, 0, 5 / 25),
+        (np.zeros((0, 3)), 0, 0, None),
     ],
 )
-def test_what_a_planner_feels_by_hand(cloud, recall, false_lane):
+def test_what_a_planner_feels_by_hand(cloud, recall, false_lane, phantom):
     x, z = np.meshgrid(np.arange(-4, 4, 0.1), np.arange(5, 10, 0.1))
     measured = np.vstack([np.stack([x.ravel(), np.full(x.size, 1.6), z.ravel()], 1), wall_points(10.2)])
-    assert obstacle_scores(measured, cloud, Camera(416, 128, 240, 240, 207.5, 59.5)) == {
-        "recall": recall,
-        "false_lane": false_lane,
-    }
+    scores = obstacle_scores(measured, cloud, Camera(416, 128, 240, 240, 207.5, 59.5))
+    assert scores.pop("phantom", None) == pytest.approx(phantom)
+    assert scores == {"recall": recall, "found": recall, "false_lane": false_lane}

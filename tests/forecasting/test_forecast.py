@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -218,4 +219,20 @@ def test_a_box_that_parallax_finds_on_the_road_is_an_obstacle():
     )
     surfaces, plane = result.scene.surfaces, result.scene.road.plane
     measured = (height_m(surfaces.points, plane) > 0.35) & (np.abs(surfaces.points[0]) < 0.8) & (surfaces.depth_m < 15)
-    assert len(in_lane(result.obstacles(0.0))) >= measured.sum() > 10
+    assert not result.scene.road.mask[measured].any()
+    face = measured & (
+        surfaces.depth_m < surfaces.depth_m[measured].min() + 1
+    )  # behind it, the road's slope remains as a tail
+    assert len(in_lane(result.obstacles(0.0))) >= face.sum() > 10
+
+
+def test_no_points_are_strung_between_a_blurred_edge_and_what_lies_behind():
+    def blurred(log_depth):
+        return cv2.blur(np.minimum(log_depth, 6), (5, 1))
+
+    world = World((Box(8.5, 0, (1, 1.6, 1.4)), Box(9, -3, (0.2, 0.2, 2.5)), wall(25)), speed_mps=0)
+    result = forecast(world, 1, spoil=blurred)
+    (x, _, z), (before_x, _, before_z) = result.obstacles(0).T, result.scene.surfaces.points[:, ~result.scene.road.mask]
+    between, before = (((z > 9) & (z < 24) & (np.abs(x / z) < 0.2)).sum() for x, z in ((x, z), (before_x, before_z)))
+    assert between < before / 10
+    assert ((np.abs(x / z - 1 / 3) < 0.03) & (z < 20)).sum() > 30  # the pole, which the blur has put too far

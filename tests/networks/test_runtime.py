@@ -31,7 +31,7 @@ def test_the_device_work_traces_with_static_shapes_and_no_word_from_the_host(mod
         (network.on_device, [torch.zeros(1, 64, 208, 3, dtype=torch.uint8), torch.ones(1, 2)]),
         (
             drawer.on_device,
-            [torch.ones(7, 32, 104), torch.ones(32, 104), torch.ones(3, 3, 7), torch.ones(3, 4), torch.ones(3)],
+            [torch.ones(3, 3, 32, 104), torch.ones(3, 32, 104), torch.ones(3, 3, 4), torch.ones(3, 4), torch.ones(3)],
         ),
     ]:
         with torch.no_grad():

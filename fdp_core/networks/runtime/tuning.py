@@ -8,6 +8,8 @@ from timm.models._efficientnet_blocks import ConvBnAct
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from fdp_core.networks.runtime.devices import fastest_dtype
+
 _IN_ORDER = (nn.Sequential, ConvNormAct, ConvBnAct)  # blocks that call their children one after the other
 
 
@@ -48,7 +50,8 @@ class _PackedConv2d(nn.Conv2d):
 def pack_convolutions(network: nn.Module) -> None:
     """For a network on an x86 CPU; elsewhere torch chooses other kernels. Call it again after changing the weights."""
     on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
-    if not on_x86 or not next(network.parameters()).is_cpu:
+    weight = next(network.parameters())
+    if not on_x86 or not weight.is_cpu or weight.dtype not in (torch.float32, fastest_dtype(weight.device)):
         return
     for layer in network.modules():
         if type(layer) is nn.Conv2d and layer.padding_mode == "zeros" and not isinstance(layer.padding, str):
