@@ -34,7 +34,10 @@ def height_m(points: np.ndarray, plane: np.ndarray) -> np.ndarray:
     return level + roll * points[0] + pitch * points[2] - points[1]
 
 
-def is_road(points: np.ndarray, plane: np.ndarray | None, settings: RoadSettings) -> np.ndarray:
+def is_road(
+    points: np.ndarray, plane: np.ndarray | None, settings: RoadSettings, looks_like_road: np.ndarray | bool = False
+) -> np.ndarray:
     if plane is None:
         return np.zeros(points.shape[1:], bool)
-    return height_m(points, plane) < settings.clearance_m + settings.clearance_per_m * points[2]
+    per_m = np.where(looks_like_road, settings.sure_clearance_per_m, settings.clearance_per_m).astype(np.float32)
+    return height_m(points, plane) < settings.clearance_m + per_m * points[2]

@@ -36,6 +36,8 @@ class RoadSettings(Settings):
 
     clearance_m: PositiveFloat = 0.2  # above a kerb; anything higher is an obstacle
     clearance_per_m: PositiveFloat = 0.008  # of distance: far points are less certain, and roads are not flat
+    sure_probability: Share = 0.85  # of the network's mask of the road
+    sure_clearance_per_m: PositiveFloat = 0.025  # there instead: it is the road, rising
     half_width_m: PositiveFloat = 5.0  # of the patch that is fitted: wider takes in the verges
     length_m: PositiveFloat = 30.0  # of that patch: further on, the slope changes
     min_drop_m: PositiveFloat = 0.1  # below the camera

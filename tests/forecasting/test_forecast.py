@@ -220,9 +220,8 @@ def test_a_box_that_parallax_finds_on_the_road_is_an_obstacle():
     surfaces, plane = result.scene.surfaces, result.scene.road.plane
     measured = (height_m(surfaces.points, plane) > 0.35) & (np.abs(surfaces.points[0]) < 0.8) & (surfaces.depth_m < 15)
     assert not result.scene.road.mask[measured].any()
-    face = measured & (
-        surfaces.depth_m < surfaces.depth_m[measured].min() + 1
-    )  # behind it, the road's slope remains as a tail
+    # Behind its face, the road's slope remains as a tail.
+    face = measured & (surfaces.depth_m < surfaces.depth_m[measured].min() + 1)
     assert len(in_lane(result.obstacles(0.0))) >= face.sum() > 10
 
 

@@ -15,6 +15,7 @@ _CUT_PX = 2.5  # from the picture's edge
 _IN_FRONT = 0.7  # of an object's range: what is nearer hides it
 _NEAR_FACE = 0.25  # the quantile of a vehicle's depths
 _FRINGE_PX = 2
+_AS_NEAR = 1.2
 _SKY_M = 300.0  # which also stands in for what is masked
 
 
@@ -44,6 +45,8 @@ def outline(sightings: list[Sighting], masks: Masks, depth_m: np.ndarray, road: 
         each.network_m = float(np.partition(depths, rank)[rank])
         if not each.whole:
             own &= (depth_m[at] > _IN_FRONT * each.network_m) & (flat | ~road[at])
+        if each.track.kind == VEHICLE:
+            each.hidden = each.hidden | _runs_on(masks.vehicle, depth_m, (left, top, right, bottom), each.network_m)
         each.pixels = index[at][own]
         free[at] &= ~own
     for each in sightings:
@@ -55,6 +58,20 @@ def outline(sightings: list[Sighting], masks: Masks, depth_m: np.ndarray, road: 
             near = cv2.dilate((~free[at]).view(np.uint8), None, iterations=_FRINGE_PX).view(bool) & free[at] & ~road[at]
             ratio = depth_m[at] / each.network_m
             each.fringe = index[at][near & (ratio > 0.85) & (ratio < 1.25)]
+
+
+def _runs_on(mask: np.ndarray, depth_m: np.ndarray, edges: tuple[int, ...], range_m: float) -> list[bool]:
+    """For each edge, whether a vehicle as near goes on beyond it: the box then holds only a part."""
+    left, top, right, bottom = edges
+    strips = (
+        np.s_[top:bottom, max(left - 3, 0) : max(left - 1, 0)],
+        np.s_[max(top - 3, 0) : max(top - 1, 0), left:right],
+        np.s_[top:bottom, right + 1 : right + 3],
+        np.s_[bottom + 1 : bottom + 3, left:right],
+    )
+    return [
+        2 * np.count_nonzero((mask[at] > 0.5) & (depth_m[at] < _AS_NEAR * range_m)) > mask[at].size for at in strips
+    ]
 
 
 def _find_hidden_edges(sightings: list[Sighting], size: tuple[int, int]) -> None:

@@ -44,9 +44,11 @@ class ObjectSettings(Settings):
     adult_sigma: PositiveFloat = 0.06
 
     # Starting and ending tracks. Evidence is the sum of the scores over `neutral_score`, at 10 Hz.
-    neutral_score: Share = 0.22
+    neutral_score: Share = 0.27
     confirmed_evidence: PositiveFloat = 0.15  # one clear detection, or a few faint ones
-    max_evidence: PositiveFloat = 1.5
+    max_evidence: PositiveFloat = 1.2
+    doubted_evidence: PositiveFloat = 0.3  # below zero, at which a track that stays faint ends
+    min_height_px: PositiveFloat = 7.0  # the heads were taught nothing smaller
     max_unseen_s: PositiveFloat = 1.2  # behind a passing car
     drawn_unseen_s: PositiveFloat = 0.35  # longer unseen, it keeps its id but claims no pixels
     min_overlap: Share = 0.25  # of a predicted and a detected box, both widened

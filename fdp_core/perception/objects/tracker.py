@@ -49,7 +49,9 @@ class Tracker:
         settings, boxes = self._settings, recognition.boxes
         boxes = boxes._replace(edges=boxes.edges.clip(0, self._size))
         columns, rows = ((boxes.edges[:, :2] + boxes.edges[:, 2:]) / 4 - 0.01).astype(int).T
-        boxes = boxes.where((boxes.sizes.min(1) > 1) & (recognition.masks.own_vehicle[rows, columns] < 0.5))
+        boxes = boxes.where(
+            (boxes.sizes > (1, settings.min_height_px)).all(1) & (recognition.masks.own_vehicle[rows, columns] < 0.5)
+        )
         predicted, weight = self._predicted_edges(), min(self._frame_s / _USUAL_FRAME_S, 1.0)
         matches, sightings = self._matches(predicted, boxes), []
         for index, track in enumerate(self.tracks):
@@ -61,8 +63,9 @@ class Tracker:
                 near = self._is_too_near(track, predicted[index])
                 if near or track.unseen_s < settings.drawn_unseen_s:
                     sightings.append(Sighting(track, predicted[index], whole=near))
-            gained = (0 if found is None else boxes.scores[found]) - settings.neutral_score
-            track.evidence = min(track.evidence + weight * gained, settings.max_evidence)
+            if found is not None or not track.confirmed:
+                gained = (0 if found is None else boxes.scores[found]) - settings.neutral_score
+                track.evidence = min(track.evidence + weight * gained, settings.max_evidence)
         new = ~np.isin(np.arange(len(boxes.scores)), list(matches.values())) & (boxes.scores > settings.neutral_score)
         sightings += itertools.starmap(self._start, zip(*boxes.where(new), strict=True))
         for track in self.tracks:
@@ -81,8 +84,15 @@ class Tracker:
             track.unseen_s = 0.0  # too near to be recognised, it lives as long as it looks the same
 
     def _lives(self, track: Track) -> bool:
-        in_range = NEAREST_M / 2 < track.mean[Z] < 1.5 * self._settings.farthest_m
-        return in_range and track.unseen_s < self._settings.max_unseen_s and (track.confirmed or track.evidence > 0)
+        """The better it was seen, the longer it may go unseen."""
+        settings = self._settings
+        patience_s = settings.max_unseen_s * np.clip(track.evidence / settings.max_evidence, 0.25, 1)
+        in_range = NEAREST_M / 2 < track.mean[Z] < 1.5 * settings.farthest_m
+        return (
+            in_range
+            and track.unseen_s < patience_s
+            and track.evidence > (-settings.doubted_evidence if track.confirmed else 0)
+        )
 
     def _is_too_near(self, track: Track, edges: np.ndarray) -> bool:
         """In the lane, with its foot below the picture."""
@@ -145,3 +155,4 @@ class Tracker:
         if held is None:
             sightings.append(held := self._start(edges, UNKNOWN, 1.0))
         held.edges, held.score, held.track.confirmed, held.track.unseen_s = edges, 1.0, True, 0.0
+        held.track.evidence = settings.max_evidence

@@ -42,7 +42,7 @@ class Sighting:
     edges: np.ndarray  # (4,) pixels of the network's input: detected, or else predicted
     score: float = 0.0  # of the detection, if there is one
     cut: np.ndarray = field(default_factory=lambda: np.zeros(4, bool))  # which edges are the picture's
-    hidden: np.ndarray = field(default_factory=lambda: np.zeros(4, bool))  # which lie behind a nearer object
+    hidden: np.ndarray = field(default_factory=lambda: np.zeros(4, bool))  # which are not its own
     pixels: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))  # flat, in the scene's images
     fringe: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))  # around them, where its depth is smeared
     network_m: float = np.nan  # the network's depth of its near face

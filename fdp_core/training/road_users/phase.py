@@ -4,7 +4,7 @@ import copy
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fdp_core.networks.default.network import DefaultNetwork
 from fdp_core.networks.runtime.tuning import fold_batch_norms
@@ -15,6 +15,7 @@ from fdp_core.training.road_users.losses import head_losses, held_depth_loss
 from fdp_core.training.road_users.samples import Batch, Batches
 
 _HELD_SHARE = 0.375  # of a batch, whose depth is held: enough to stay put, for a quarter less time
+_NORM_MOMENTUM = 0.02  # the pictures differ so much that the last ten batches would shift the depth
 _STEM_PARAMETERS = 3  # a convolution and its norm. They have little to learn, and the largest images to learn it on
 
 
@@ -33,7 +34,9 @@ class RoadUserTraining(Phase):
         shared = [*encoder[_STEM_PARAMETERS:], *network.decoder.parameters()]
         groups = [{"params": shared}, {"params": list(self._heads.parameters())}]
         self.optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
-        network.train()
+        for layer in network.train().modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.momentum = _NORM_MOMENTUM
 
     def learning_rates(self, step: int) -> list[float]:
         settings, share = self._recipe.road_users, plateau(step / self.steps)
