@@ -26,11 +26,16 @@ class Boxes(NamedTuple):
     def joined(self, other: "Boxes") -> "Boxes":
         return Boxes(*map(np.concatenate, zip(self, other, strict=True)))
 
-    def distinct(self, max_overlap: float, max_inside: float = 1.0) -> "Boxes":
-        """Without those that overlap a better one by more, or that have a larger share inside it."""
+    def distinct(self, max_overlap: float) -> "Boxes":
+        """Of boxes that overlap by more, the one with the best score."""
         ranked = self.where(np.argsort(-self.scores, kind="stable"))
-        inside = shared_areas(ranked.edges, ranked.edges) > max_inside * areas(ranked.edges)[:, None] + 1e-6
-        return ranked.where(~np.tril(inside | (overlaps(ranked.edges, ranked.edges) > max_overlap), -1).any(1))
+        return ranked.where(~np.tril(overlaps(ranked.edges, ranked.edges) > max_overlap, -1).any(1))
+
+    def without_parts(self, max_inside: float, score_ratio: float) -> "Boxes":
+        """Without those that have a larger share inside a larger box, if that has `score_ratio` of their score."""
+        area = areas(self.edges)[:, None]
+        inside = (shared_areas(self.edges, self.edges) > max_inside * area) & (area < area.T)
+        return self.where(~(inside & (self.scores > score_ratio * self.scores[:, None])).any(1))
 
 
 NO_BOXES = Boxes(np.zeros((0, 4)), np.zeros(0, int), np.zeros(0))

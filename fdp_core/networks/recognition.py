@@ -11,7 +11,8 @@ CELL_PX = 4
 _MIN_SCORE = 0.12  # enough to keep following a road user, though not to find one
 _MAX_BOXES = 60  # more than a crowded crossing shows within range
 _SAME_OVERLAP = 0.55
-_PART_INSIDE = 0.75  # of a box, inside a better one: a wheel or a leg
+_PART_INSIDE = 0.75  # of a box, inside a larger one: a wheel or a leg
+_WHOLE_SCORE = 0.7  # of the part's
 
 
 class Masks(NamedTuple):
@@ -49,6 +50,5 @@ def _boxes(centres: np.ndarray, reach: np.ndarray, riding: np.ndarray) -> Boxes:
     peaks = peaks[np.argsort(-scores[peaks])[:_MAX_BOXES]]
     votes = (overlaps(edges[peaks], edges) > _SAME_OVERLAP) * scores**2
     votes /= votes.sum(1, keepdims=True)
-    return Boxes(votes @ edges, (votes @ riding[rows, columns] > 0.5).astype(int), scores[peaks]).distinct(
-        _SAME_OVERLAP, _PART_INSIDE
-    )
+    boxes = Boxes(votes @ edges, (votes @ riding[rows, columns] > 0.5).astype(int), scores[peaks])
+    return boxes.distinct(_SAME_OVERLAP).without_parts(_PART_INSIDE, _WHOLE_SCORE)

@@ -53,6 +53,8 @@ class ObjectSettings(Settings):
     drawn_unseen_s: PositiveFloat = 0.35  # longer unseen, it keeps its id but claims no pixels
     min_overlap: Share = 0.25  # of a predicted and a detected box, both widened
     widening: PositiveFloat = 0.25  # of the height, to each side: a person moves by his width in a frame
+    double_inside: Share = 0.6  # of a lost box, inside a detected one
+    double_range: Share = 0.25  # between the two, within which they are one vehicle
     farthest_m: PositiveFloat = 60.0
     max_tracks: PositiveInt = 40
 

@@ -74,14 +74,28 @@ class Tracker:
         outline(sightings, recognition.masks, depth_m, road.mask)
         # A box with no pixels of its own repeats another, or lies beyond range.
         usable = [each for each in sightings if each.network_m < settings.farthest_m or each.whole]
-        self.tracks = [track for track in self.tracks if track.mean.size or any(each.track is track for each in usable)]
-        return usable
+        ended = {each.track for each in sightings if each not in usable and not each.track.mean.size} | self._doubles(
+            usable
+        )
+        self.tracks = [track for track in self.tracks if track not in ended]
+        return [each for each in usable if each.track not in ended]
 
     def measure(self, sightings: list[Sighting], plane: np.ndarray | None, detail: Detail, depth_m: np.ndarray) -> None:
         measure_boxes([each for each in sightings if each.detected], self._view, plane, self._settings)
         rigid = [each for each in sightings if each.track.confirmed and (each.detected or each.whole)]
         for track in measure_pixels(rigid, self._view, detail, depth_m, self._frame_s, self._settings):
             track.unseen_s = 0.0  # too near to be recognised, it lives as long as it looks the same
+
+    def _doubles(self, sightings: list[Sighting]) -> set[Track]:
+        """Tracks that have lost their box to another vehicle's track at the same place."""
+        edges = np.reshape([each.edges for each in sightings], (-1, 4))
+        inside = shared_areas(edges, edges) > self._settings.double_inside * areas(edges)[:, None]
+        return {
+            lost.track
+            for lost, seen in ((sightings[first], sightings[second]) for first, second in np.argwhere(inside))
+            if seen.detected and not (lost.detected or lost.whole) and lost.track.kind == seen.track.kind == VEHICLE
+            if abs(np.log(lost.track.mean[Z] / seen.network_m)) < self._settings.double_range
+        }
 
     def _lives(self, track: Track) -> bool:
         """The better it was seen, the longer it may go unseen."""

@@ -27,6 +27,7 @@ _MASKS = {  # what each label says of the road, the own vehicle, a vehicle, a pe
 }
 _MASK_WEIGHTS = (1.0, 1.0, 3.0, 16.0, 30.0)  # people and things have few pixels
 _PEOPLE_WEIGHT = 1.5
+_USUAL_HEIGHT_PX, _NEARNESS = 20.0, (0.5, 4.0)
 _PASTED_WEIGHT = 0.06  # of the depth of all that is pasted, beside the rest of the picture
 
 
@@ -34,13 +35,18 @@ def head_losses(outputs: HeadOutputs, batch: Batch) -> dict[str, Tensor]:
     """CenterNet's focal loss on the centres, generalised IoU on the boxes, and cross entropy on the masks."""
     logits, target = outputs.centres, batch.centres
     score, found = logits.sigmoid(), target == 1
-    missed = -functional.logsigmoid(logits) * (1 - score) ** 2 * found
+    # Most boxes are tiny and far away, and it is the near ones that a vehicle can hit.
+    nearness = ((batch.owners[..., 3] - batch.owners[..., 1]) / _USUAL_HEIGHT_PX).clamp(*_NEARNESS)
+    missed = -functional.logsigmoid(logits) * (1 - score) ** 2 * found * nearness.sqrt()
     invented = -functional.logsigmoid(-logits) * score**2 * (1 - target) ** 4 * (target >= 0)
     by_group = logits.new_tensor([1, _PEOPLE_WEIGHT]).view(2, 1, 1) / (found.sum() + 1)
 
     image, group, row, column = owned = batch.owners[..., 5].nonzero(as_tuple=True)
     truth, riding, weight = batch.owners[owned].split([4, 1, 1], 1)
-    weight, reach = weight[:, 0] * by_group.flatten()[group], outputs.reach[image, group, :, row, column]
+    weight, reach = (
+        weight[:, 0] * by_group.flatten()[group] * nearness[owned],
+        outputs.reach[image, group, :, row, column],
+    )
     edges = CELL_PX * (torch.stack([column, row, column, row], 1) + 0.5) + reach * reach.new_tensor([-1, -1, 1, 1])
     height_px = (truth[:, 3] - truth[:, 1]).clamp(min=8)
     rides = functional.binary_cross_entropy_with_logits(
