@@ -36,7 +36,7 @@ class ThingFinder:
         settings = self._settings
         if plane is not None:
             swept, found_m = sweep(detail, self._camera, plane, settings), np.full(depth_m.shape, np.nan)
-            if swept is not None:
+            if swept is not None and swept.turned_rad < settings.max_turn_rad:
                 found_m[swept.at] = self._measured_m(swept, depth_m[swept.at], masks.road[swept.at], plane)
             recognised_m = self._recognised_m((masks.thing > settings.min_probability) & free, swept, depth_m, plane)
             recognised = np.isfinite(recognised_m)
@@ -53,17 +53,18 @@ class ThingFinder:
         above_m = level_m + depths_m * (height_m(rays, plane) - level_m)
         new = (above_m > settings.min_height_m) & (depths_m < settings.nearer_ratio * believed_m)
         new &= (above_m < settings.top_m) & (depths_m * np.abs(rays[0]) < settings.half_width_m)
-        least = np.where(new & (depths_m > settings.nearest_new_m), swept.upright, np.inf).min(0)
+        new &= depths_m > settings.nearest_new_m
         # Planes next to the new ones are too like them to speak against them.
         old = (above_m > 0) & ((above_m < settings.flat_m) | (depths_m > believed_m))
-        otherwise = np.minimum(np.where(old, swept.upright, np.inf).min(0), np.minimum(swept.road, swept.beyond))
-        doubt = 1 + settings.road_doubt * cv2.erode(road, None)
-        clear = (otherwise > doubt * (settings.cost_ratio * least + settings.cost_margin)) & (
-            least <= swept.upright.min(0)
-        )
-        clear &= cv2.boxFilter(clear.view(np.uint8), -1, (3, 3), normalize=False) >= _MIN_NEIGHBOURS
-        measured_m = np.full(clear.shape, np.nan)
-        measured_m[clear] = swept.best_m(swept.upright[:, clear])
+        behind = np.minimum(np.where(old, swept.upright, np.inf).min(0), np.minimum(swept.road, swept.beyond))
+        doubt, measured_m = 1 + settings.road_doubt * cv2.erode(road, None), np.full(behind.shape, np.nan)
+        for window, ratio in settings.windows:
+            upright = np.array([cv2.blur(costs, window) for costs in swept.upright])
+            least = np.where(new, upright, np.inf).min(0)
+            clear = cv2.blur(behind, window) > (1 + doubt * (ratio - 1)) * least + doubt * settings.cost_margin
+            clear &= (least <= upright.min(0)) & (behind > least)
+            clear &= cv2.boxFilter(clear.view(np.uint8), -1, (3, 3), normalize=False) >= _MIN_NEIGHBOURS
+            measured_m[clear] = swept.best_m(upright[:, clear])
         return measured_m
 
     def _recognised_m(

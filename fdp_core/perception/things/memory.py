@@ -67,6 +67,8 @@ class ThingMemory:
         seen = np.where(in_view, grey[row * in_view, column * in_view], np.nan)
         taken_away = self._standing & (np.abs(seen - finds.grey) > settings.changed_levels)
         findable = in_view & (z > settings.nearest_m) & (row < camera.height - 2)
-        kept = ~taken_away & ~(findable & (finds.unfound_m > settings.forgotten_m))
+        kept = ~taken_away & ~(
+            (findable | (finds.support < settings.lasting_support)) & (finds.unfound_m > settings.forgotten_m)
+        )
         self._finds, sure = finds._replace(grey=seen).where(kept), kept & (finds.support >= 1)
         return Things(pixels[sure & in_view], z[sure & in_view], finds.points[sure & ~in_view].astype(np.float32))

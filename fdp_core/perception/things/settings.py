@@ -23,9 +23,11 @@ class ThingSettings(Settings):
     flat_m: PositiveFloat = 0.1  # lower is the road
     nearest_new_m: PositiveFloat = 6.0  # nearer, the road shifts so far that it matches some plane by chance
     nearer_ratio: PositiveFloat = 0.85  # of the believed depth, to count as something new
-    cost_ratio: PositiveFloat = 1.8  # how much better a nearer plane must match than what is believed
-    cost_margin: PositiveFloat = 0.15  # on top, for noise
-    road_doubt: NonNegativeFloat = 2.0  # times as much more where the network sees road: shadows move too
+    max_turn_rad: PositiveFloat = 0.035  # over the baseline: in a sharper turn, the background falls between the planes
+    # Pixels across and down that are judged together, and how much better a nearer plane must match.
+    windows: tuple[tuple[tuple[PositiveInt, PositiveInt], PositiveFloat], ...] = (((3, 3), 1.6), ((21, 1), 1.25))
+    cost_margin: PositiveFloat = 0.1  # on top, for noise
+    road_doubt: NonNegativeFloat = 1.5  # times as much more where the network sees road: shadows move too
 
     # Finding one by the network's mask.
     min_probability: Share = 0.45
@@ -43,6 +45,7 @@ class ThingSettings(Settings):
     measured_frames: PositiveInt = 3  # from parallax alone
     unconfirmed_s: PositiveFloat = 0.25  # that a find waits for the next
     forgotten_m: PositiveFloat = 2.5  # driven with it in plain view, and not found again
+    lasting_support: PositiveFloat = 2.0  # times the frames that confirm it, to be remembered out of view
     standing_mps: PositiveFloat = 0.2
     changed_levels: PositiveFloat = 20.0  # grey levels at its place, while standing: it has been taken away
     kept_s: PositiveFloat = 60.0  # out of view: odometry drifts, and things are moved

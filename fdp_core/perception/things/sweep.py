@@ -11,7 +11,7 @@ from fdp_core.perception.details import Detail
 from fdp_core.perception.things.settings import ThingSettings
 
 _WIDEST_AT_M = 7.0  # nearer, the corridor's sides are not searched
-_BEYOND_M = (22.0, 45.0)  # planes that stand for the background
+_BEYOND_M = (20.0, 28.0, 60.0)  # planes that stand for the background
 _MAX_COST = 3.0  # so that an occlusion is one vote and no more
 
 
@@ -23,6 +23,7 @@ class Sweep(NamedTuple):
     upright: np.ndarray  # (K, h, w) costs
     road: np.ndarray  # (h, w): the least cost of being road
     beyond: np.ndarray  # (h, w): the least cost of being further than all the planes
+    turned_rad: float  # over the baseline
 
     def best_m(self, costs: np.ndarray) -> np.ndarray:
         """The depth at the least of (K, N) costs, between the planes."""
@@ -73,4 +74,5 @@ def sweep(now: Detail, camera: Camera, plane: np.ndarray, settings: ThingSetting
             0,
         ),
         np.min([cost((0, 0, 1), depth_m) for depth_m in _BEYOND_M], 0),
+        abs(pose[0, 2]),
     )

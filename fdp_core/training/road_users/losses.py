@@ -25,7 +25,8 @@ _MASKS = {  # what each label says of the road, the own vehicle, a vehicle, a pe
     Label.MAYBE_PERSON: (_OPEN, 0, _OPEN, _OPEN, 0),
     Label.ROAD_USER: (0, 0, _OPEN, _OPEN, 0),
 }
-_MASK_WEIGHTS = (1.0, 1.0, 3.0, 16.0, 30.0)  # people and things have few pixels
+_MASK_WEIGHTS = (1.0, 1.0, 3.0, 12.0, 16.0)  # people and things have few pixels
+_RARE, _DICE_WEIGHTS = slice(3, 5), (0.3, 1.2)
 _PEOPLE_WEIGHT = 1.5
 _USUAL_HEIGHT_PX, _NEARNESS = 20.0, (0.5, 4.0)
 _PASTED_WEIGHT = 0.06  # of the depth of all that is pasted, beside the rest of the picture
@@ -81,7 +82,12 @@ def _mask_loss(logits: Tensor, labels: Tensor) -> Tensor:
         + functional.embedding(labels[:, 1::2, 1::2].int(), table)
     ).movedim(-1, 1) / 2
     loss = functional.binary_cross_entropy_with_logits(logits, target.nan_to_num(), reduction="none")
-    return (loss * target.isfinite()).mean((0, 2, 3)) @ logits.new_tensor(_MASK_WEIGHTS)
+    # Dice's loss on the rare ones, which cross entropy is slow to find.
+    rare, known = logits[:, _RARE].sigmoid() * target[:, _RARE].isfinite(), target[:, _RARE].nan_to_num()
+    dice = 1 - 2 * (rare * known).sum((0, 2, 3)) / ((rare.square() + known.square()).sum((0, 2, 3)) + 1)
+    return (loss * target.isfinite()).mean((0, 2, 3)) @ logits.new_tensor(_MASK_WEIGHTS) + dice @ dice.new_tensor(
+        _DICE_WEIGHTS
+    )
 
 
 def held_depth_loss(outputs: Tensor, starting: Tensor, foot: Tensor) -> Tensor:

@@ -26,11 +26,11 @@ class Collage:
     def fill(self, cutout: Callable[[], Cutout]) -> None:
         """With a few of each sort, far ones first."""
         rng = self._rng
-        for _ in range(rng.poisson(0.7)):
+        for _ in range(rng.poisson(1.0)):
             self._mark_road()
         places = [place for _ in range(rng.poisson(4.0)) if (place := self._place()) is not None]
         for row, column in sorted(places):
-            if rng.random() < 0.56:
+            if rng.random() < 0.48:
                 self._paste_road_user(cutout(), row, column)
             else:
                 self._paste_thing(row, column)
@@ -71,9 +71,9 @@ class Collage:
     def _paste_thing(self, row: float, column: float) -> None:
         """A crate, a post, or a bar that may have posts."""
         rng, chance, lift_m = self._rng, self._rng.random(), 0.0
-        if chance < 0.45:
-            width_m, height_m = rng.uniform(0.25, 1.3), rng.uniform(0.25, 1.0)
-        elif chance < 0.75:
+        if chance < 0.4:
+            width_m, height_m = rng.uniform(0.25, 1.1), rng.triangular(0.25, 0.35, 1.0)
+        elif chance < 0.78:
             width_m, height_m = rng.uniform(0.08, 0.3), rng.uniform(0.55, 1.5)
         else:
             width_m, height_m, lift_m = rng.uniform(2, 7), rng.uniform(0.08, 0.28), rng.uniform(0.5, 1.3)
@@ -97,16 +97,19 @@ class Collage:
         distance_m = camera.fy / self._px_per_m(place[0])
         middle = (place[1] - camera.cx) / camera.fx * distance_m, distance_m
         size = np.exp(rng.normal((0, 0.2), (1.0, 0.7)))
-        corners = cv2.boxPoints((middle, tuple(size), rng.normal(0, 25) * (rng.random() < 0.5))).clip((-99, 2), 99)
-        x, z = corners.T
-        pixels = np.column_stack(
-            [camera.cx + camera.fx * x / z, camera.cy + camera.fy * self._picture.camera_height_m / z]
-        )
-        cover = cv2.fillConvexPoly(
-            np.zeros_like(self.labels), np.rint(16 * pixels).astype(np.int32), 255, cv2.LINE_AA, 4
-        )
+        painted, turn_deg, stripes = rng.random() < 0.5, rng.normal(0, 25) * (rng.random() < 0.5), [0]
+        if painted and rng.random() < 0.4:  # a zebra crossing
+            size, stripes = np.array([rng.uniform(0.3, 0.6), rng.uniform(2, 4)]), list(range(-3, 4))
+        cover = np.zeros_like(self.labels)
+        for stripe in stripes:
+            corners = cv2.boxPoints(((middle[0] + 2 * stripe * size[0], middle[1]), tuple(size), turn_deg))
+            x, z = corners.clip((-99, 2), 99).T
+            pixels = np.column_stack([camera.fx * x / z, camera.fy * self._picture.camera_height_m / z])
+            cv2.fillConvexPoly(
+                cover, np.rint(16 * np.add(pixels, (camera.cx, camera.cy))).astype(np.int32), 255, cv2.LINE_AA, 4
+            )
         left, top, width, height = cv2.boundingRect(cover)
-        at, painted = np.s_[top : top + height, left : left + width], rng.random() < 0.45
+        at = np.s_[top : top + height, left : left + width]
         opacity = (
             cover[at]
             * np.isin(self.labels[at], _GROUND)
