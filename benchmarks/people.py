@@ -1,4 +1,4 @@
-"""People over 32 pixels tall that one picture makes into tracks, and false ones: python benchmarks/people.py STREETS."""
+"""People over 32 pixels that one picture confirms, and false ones: python benchmarks/people.py STREETS."""
 
 import sys
 from pathlib import Path
@@ -33,6 +33,4 @@ for folder in find_street_folders(Path(sys.argv[1])):
         people, found = people + tall.sum(), found + matched.any(0)[tall].sum()
         false += (~matched.any(1) & (ours.sizes[:, 1] > TALL_PX)).sum()
     if people:
-        print(
-            f"{folder.name}: {found} of {people} found ({found / people:.0%}), {false / len(folder):.2f} false a picture"
-        )
+        print(f"{folder.name}: {found} of {people} found ({found / people:.0%}), {false / len(folder):.2f} false each")

@@ -19,6 +19,7 @@ from fdp_core.networks.model_files import load_model, save_model
 from fdp_core.networks.protocol import Model
 from fdp_core.networks.runtime.devices import choose_device, fastest_dtype
 from fdp_core.perception.health import ClockMonitor, Health, PictureMonitor
+from fdp_core.perception.scene import Scene
 from fdp_core.perception.settings import HealthSettings, PitchSettings
 from fdp_core.perception.viewpoint import Mount, Viewpoint, mount_pose
 from fdp_core.pipelines import PIPELINES
@@ -63,7 +64,7 @@ class Forecaster:
         self.horizons, self.outputs = settings.horizons(horizons), settings.outputs
         self._pipeline = PIPELINES[settings.kind](self._model, self.device, self.dtype, config)
         self.adapter = self._pipeline.adapter
-        self._speed_mps = 0.0  # of the last frame
+        self._last_scene: Scene | None = None
         self._mask = None if mask is None else read_mask(mask)
         self.set_camera(camera, mount)
 
@@ -123,12 +124,12 @@ class Forecaster:
         frame = preprocess(rgb, stamp, pose, speed)
         if clock_jump_s := self._clock.jump_s(stamp):
             self._clear_history()
-        health = Health(self._picture.fault(frame, self._speed_mps), clock_jump_s=clock_jump_s)
+        health = Health(self._picture.fault(frame, self._last_scene), clock_jump_s=clock_jump_s)
         self.adapter.swap_in_due_weights(stamp)
         drawn = [horizon for horizon in self.horizons if images_for is None or horizon in images_for]
         forecast = self._pipeline.step(frame, health, self.horizons, drawn)
         if forecast.scene is not None:
-            self._speed_mps = forecast.scene.ego.speed_mps
+            self._last_scene = forecast.scene
             if self._viewpoint.learn(forecast.scene):
                 self.adapter.reset()  # it has learned from a tilted view
                 self._clear_history()
@@ -136,7 +137,7 @@ class Forecaster:
 
     def _clear_history(self) -> None:
         self._pipeline.start(self._viewpoint.preprocess.view)
-        self._picture, self._speed_mps = PictureMonitor(HealthSettings()), 0.0
+        self._picture, self._last_scene = PictureMonitor(HealthSettings()), None
         self.adapter.restart_clock()
 
 

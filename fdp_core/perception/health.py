@@ -1,6 +1,7 @@
 """Noticing frames that cannot be used: a clock that jumps, and a picture that shows nothing or is frozen."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -10,6 +11,10 @@ from fdp_core.networks.inputs import FrameInput
 from fdp_core.perception.settings import HealthSettings
 
 _TOP_SHARE = 0.02  # of the picture: more than a clock or a lamp covers
+if TYPE_CHECKING:
+    from fdp_core.perception.scene import Scene, TrackedObject
+
+_BLACK = "the picture is black"
 _FROZEN = "the camera is frozen on one picture"
 
 
@@ -58,12 +63,18 @@ class PictureMonitor:
         self._settings = settings
         self._still: _Still | None = None
 
-    def fault(self, frame: FrameInput, seen_speed_mps: float) -> str:
-        """Why the picture is unusable, or nothing. `seen_speed_mps` is the speed that the last frame had."""
+    def fault(self, frame: FrameInput, last: "Scene | None") -> str:
+        """Why the picture is unusable, or nothing. `last` is the scene of the frame before."""
         half = cv2.pyrDown(frame.grey.astype(np.float32))
         edges = np.abs(cv2.Laplacian(half, -1))
-        frozen = self._frozen(frame, half, edges, seen_speed_mps)
-        return self._blind(frame, half, edges) or frozen
+        frozen = self._frozen(frame, half, edges, last.ego.speed_mps if last else 0.0)
+        blind = self._blind(frame, half, edges)
+        if blind and blind != _BLACK and last and any(map(self._fills_the_view, last.traffic.objects)):
+            return frozen  # a plain wall has no detail either
+        return blind or frozen
+
+    def _fills_the_view(self, found: "TrackedObject") -> bool:
+        return found.near_m < self._settings.filled_within_m and abs(found.position_m[0]) < found.size_m[0] / 2
 
     def _blind(self, frame: FrameInput, half: np.ndarray, edges: np.ndarray) -> str:
         settings, eighth = self._settings, cv2.pyrDown(quarter := cv2.pyrDown(half))
@@ -73,7 +84,7 @@ class PictureMonitor:
         darkest, brightest = -_top(-levels), _top(levels)
         if brightest - darkest < settings.min_contrast:
             if brightest < settings.black_below:
-                return "the picture is black"
+                return _BLACK
             return "the picture is blank: the camera is blinded or covered"
         # The same edges take four times the share of the smaller picture.
         fine, coarse = _top(edges[~hidden]), _top(np.abs(cv2.Laplacian(eighth, -1))[~hidden[::4, ::4]], 4 * _TOP_SHARE)

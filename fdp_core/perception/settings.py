@@ -137,6 +137,7 @@ class HealthSettings(Settings):
     min_detail: PositiveFloat = 1.5  # grey levels of the Laplacian at half size; bare asphalt has more
     noise_share: Share = 0.25  # of the same at full size, on top: what halving leaves of sensor noise
     min_sharpness: PositiveFloat = 0.38  # half size over an eighth: rain gives 0.58 and more, a blur of 3 px about 0.3
+    filled_within_m: PositiveFloat = 3.0  # something tracked this near ahead may be all that the picture shows
 
     changed_levels: PositiveFloat = 3.0  # of a pixel at half size, which noise does not reach
     edge_levels: PositiveFloat = 6.0  # of the Laplacian there, for a pixel that would change if the picture moved

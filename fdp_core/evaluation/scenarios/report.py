@@ -20,7 +20,7 @@ type Pooled = dict[str, float | int | None]
 
 
 def pooled(plays: Iterable[dict[str, list[float]]]) -> Pooled:
-    rows = defaultdict(list)
+    rows: dict[str, list[float]] = defaultdict(list)
     for play in plays:
         for column, values in play.items():
             rows[column] += values

@@ -75,7 +75,8 @@ def recorded_stages(drive: IndexedDrive, camera_height_m: float | None, most: in
         raise InputError(f"{drive.name} needs times, and a picture and a pose for every frame, to be drawn into")
     if camera_height_m is None and not drive.has_any_depth():
         raise InputError(f"{drive.name} has no depth maps to find the road in: give --camera-height")
-    stages, start = [], 0
+    stages: list[Stage] = []
+    start = 0
     while len(stages) < most and drive.stamps[start] + DURATION_S <= drive.stamps[-1]:
         count = int(np.abs(drive.stamps - drive.stamps[start] - DURATION_S).argmin()) - start + 1
         stage = _stage(Excerpt(drive, start, count), poses[start:], camera_height_m)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fdp_core.geometry.boxes import VEHICLE
+from fdp_core.geometry.boxes import PEDESTRIAN, VEHICLE
 from fdp_core.geometry.camera import Camera
 from fdp_core.perception.objects import filter as kalman
 from fdp_core.perception.objects.filter import (
@@ -27,7 +27,9 @@ from fdp_core.perception.objects.tracks import BOTTOM, LEFT, RIGHT, TOP, UNKNOWN
 _CAR_WIDTH_M, _CAR_SIDE_M = 1.7, 3.0  # to start from
 
 
-def measure_boxes(sightings: list[Sighting], view: Camera, plane: np.ndarray | None, settings: ObjectSettings) -> None:
+def measure_boxes(
+    sightings: list[Sighting], view: Camera, plane: np.ndarray | None, frame_s: float, settings: ObjectSettings
+) -> None:
     """Starts the filters of new tracks, and corrects all."""
     if not sightings:
         return
@@ -37,10 +39,15 @@ def measure_boxes(sightings: list[Sighting], view: Camera, plane: np.ndarray | N
             boxes.start(index, each.track)
         elif boxes.leaving[index]:
             each.track.covariance[Z, Z] += settings.leaving_sigma_m**2
+        each.track.covariance[LOG_HEIGHT, LOG_HEIGHT] += (
+            frame_s * (settings.size_drift_px / (each.edges[BOTTOM] - each.edges[TOP])) ** 2
+        )
     tracks = [each.track for each in sightings]
     sigmas = boxes.sigmas(np.array([track.mean[Z] if track.age_s else np.inf for track in tracks]))
     correct(tracks, boxes.expected(), boxes.measured(), sigmas[..., None] ** 2 * np.eye(sigmas.shape[1]), settings)
     for index, track in enumerate(tracks):
+        if track.kind == PEDESTRIAN and track.riding < settings.may_ride and track.mean[VZ] > settings.walking_mps:
+            track.mean, _ = kalman.given(track.mean, track.covariance, VZ, settings.walking_mps, 0.0)
         x, z = track.mean[:2]
         track.foot_m = boxes.bottom[index] * z
         if boxes.lost[index, BOTTOM] and plane is not None:

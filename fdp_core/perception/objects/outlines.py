@@ -23,7 +23,7 @@ def outline(sightings: list[Sighting], masks: Masks, depth_m: np.ndarray, road: 
     """Fills in each sighting, from the network's (h, w) depth. Near ones take their pixels first."""
     height, width = depth_m.shape
     free, index = depth_m < _SKY_M, np.arange(road.size).reshape(road.shape)
-    sightings.sort(key=lambda each: (not each.track.confirmed, -each.edges[BOTTOM]))
+    sightings.sort(key=lambda each: (not each.whole, not each.track.confirmed, -each.edges[BOTTOM]))
     _find_hidden_edges(sightings, (2 * width, 2 * height))
     for each in sightings:
         left, top, right, bottom = (

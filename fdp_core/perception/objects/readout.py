@@ -80,8 +80,10 @@ def rigid_depth_m(
     own_m = np.partition(shape_m[sighting.pixels], rank := sighting.pixels.size // 4)[rank]
     if height_m > _LORRY_FROM_M or sighting.cut.any():
         length_m = _LORRY_LENGTH_M
-    if abs(found.position_m[0]) < width_m / 2:
+    if ahead := abs(found.position_m[0]) < width_m / 2:
         length_m = _BACK_RELIEF_M
     # A box that is cut or partly hidden says little of the range. No box may put a thing much further than it looks.
-    factor = 1.0 if sighting.cut.any() or sighting.hidden.any() else min(near_m / own_m, settings.max_farther)
+    factor = min(near_m / own_m, settings.max_farther)
+    if sighting.cut.any() or sighting.hidden.any():
+        factor = min(factor, 1.0) if ahead else 1.0
     return np.minimum(shape_m[pixels], np.float32(own_m + length_m)) * np.float32(factor)

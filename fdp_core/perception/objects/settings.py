@@ -39,6 +39,8 @@ class ObjectSettings(Settings):
         speed_sigma_mps=(0.3, 0.5), drift=(0.1, 0.3, 0.0, 0.0, 0.0), height_m=2.0, height_sigma=0.01,
         network_sigma=0.1, braking_mps2=6.0, swerving_mps2=0.5,
     )  # fmt: skip
+    walking_mps: PositiveFloat = 2.5  # away from us; more is an error of the box, unless he may be riding
+    may_ride: Share = 0.2
     adult_from_m: PositiveFloat = 1.5  # a person who measures taller is given an adult's height
     adult_m: PositiveFloat = 1.72
     adult_sigma: PositiveFloat = 0.06
@@ -61,12 +63,14 @@ class ObjectSettings(Settings):
     wander_m: PositiveFloat = 0.05  # in a second, beside its velocity
     acceleration_lasts_s: PositiveFloat = 2.0
     bias_lasts_s: PositiveFloat = 2.0
-    edge_sigma_px: PositiveFloat = 0.6
+    edge_sigma_px: PositiveFloat = 0.8
     edge_sigma_share: Share = 0.02  # of the box's size, on top
+    size_drift_px: PositiveFloat = 2.0  # in a second, of the error of a box's height: a small one is drawn too large
     contact_floor: PositiveFloat = 0.025  # the road's plane, under the camera
     contact_per_m: PositiveFloat = 0.003  # and its slope further on
     network_noise: PositiveFloat = 0.05  # from frame to frame
     network_nearest_m: PositiveFloat = 5.0  # nearer, with its foot out of view, the network reads too far
+    boxes_nearest_m: PositiveFloat = 3.0  # nearer, a box holds some part of it
     clear_score: Share = 0.45  # a fainter box has edges that are worse in proportion
     far_corner_share: Share = 0.03  # of a vehicle's bearing: its length is a guess
     max_contact_ratio: PositiveFloat = 1.8  # of the two ranges; beyond it, the object does not stand on that road

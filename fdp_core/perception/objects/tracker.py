@@ -55,14 +55,16 @@ class Tracker:
         predicted, weight = self._predicted_edges(), min(self._frame_s / _USUAL_FRAME_S, 1.0)
         matches, sightings = self._matches(predicted, boxes), []
         for index, track in enumerate(self.tracks):
-            if (found := matches.get(index)) is not None:
+            found, near = matches.get(index), track.confirmed and self._is_too_near(track, predicted[index])
+            if found is not None:
                 track.called(int(boxes.kinds[found]))
                 track.unseen_s = 0.0
+            if near and (found is None or track.mean[Z] < settings.boxes_nearest_m):
+                sightings.append(Sighting(track, predicted[index], whole=True))
+            elif found is not None:
                 sightings.append(Sighting(track, boxes.edges[found], boxes.scores[found]))
-            elif track.confirmed and areas(predicted[index]) > 4:
-                near = self._is_too_near(track, predicted[index])
-                if near or track.unseen_s < settings.drawn_unseen_s:
-                    sightings.append(Sighting(track, predicted[index], whole=near))
+            elif track.confirmed and areas(predicted[index]) > 4 and track.unseen_s < settings.drawn_unseen_s:
+                sightings.append(Sighting(track, predicted[index]))
             if found is not None or not track.confirmed:
                 gained = (0 if found is None else boxes.scores[found]) - settings.neutral_score
                 track.evidence = min(track.evidence + weight * gained, settings.max_evidence)
@@ -81,7 +83,7 @@ class Tracker:
         return [each for each in usable if each.track not in ended]
 
     def measure(self, sightings: list[Sighting], plane: np.ndarray | None, detail: Detail, depth_m: np.ndarray) -> None:
-        measure_boxes([each for each in sightings if each.detected], self._view, plane, self._settings)
+        measure_boxes([each for each in sightings if each.detected], self._view, plane, self._frame_s, self._settings)
         rigid = [each for each in sightings if each.track.confirmed and (each.detected or each.whole)]
         for track in measure_pixels(rigid, self._view, detail, depth_m, self._frame_s, self._settings):
             track.unseen_s = 0.0  # too near to be recognised, it lives as long as it looks the same

@@ -54,7 +54,7 @@ class ThingMemory:
             nearest = KDTree(old_at).query(new_at, 3, p=np.inf, distance_upper_bound=1)[1]
             support += np.append(old.support, 0)[nearest].max(1)
             old = old.where(np.isinf(KDTree(new_at).query(old_at, p=np.inf, distance_upper_bound=1)[0]))
-        new = _Finds(points, support, *np.zeros((2, len(points))), np.full(len(points), np.nan))
+        new = _Finds(points, support, np.zeros(len(points)), np.zeros(len(points)), np.full(len(points), np.nan))
         self._finds = _Finds(*(np.concatenate(parts)[: settings.max_points] for parts in zip(new, old, strict=True)))
 
     def confirmed(self, grey: np.ndarray) -> Things:

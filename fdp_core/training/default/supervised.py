@@ -43,7 +43,7 @@ class Supervised(Phase):
             losses = depth_losses(log_depth, log_error, batch.depth_m, recipe.network.max_depth_m)
             redrawn = network.reconstruct(features)
             losses["reconstruction"] = recipe.reconstruction_weight * reconstruction_loss(redrawn, normalised)
-            if network.heads and self._starting:
+            if network.heads and self._starting and self._starting.heads:
                 with torch.no_grad():
                     starting = self._starting.heads(self._starting(batch.rgb, batch.geometry).features)
                 losses["heads"] = held_heads_loss(network.heads(features), starting)

@@ -58,6 +58,9 @@ class _Pictures:
         return labelled(self.rgb(number), boxes[number], camera, mask)
 
 
+type _Boxed = tuple[_Pictures, int, np.ndarray, int]  # the picture's number, the edges and the kind
+
+
 def gather(
     drives: list[IndexedDrive], streets: list[StreetFolder], settings: RoadUserSettings, device: torch.device
 ) -> Material:
@@ -96,7 +99,8 @@ def _boxes(group: _Pictures, teacher: str, detector: Callable[[], Detector]) -> 
 def _cutouts(
     groups: list[_Pictures], boxes: list[list[Boxes]], settings: RoadUserSettings, device: torch.device
 ) -> list[Cutout]:
-    people, vehicles = [], []
+    people: list[_Boxed] = []
+    vehicles: list[_Boxed] = []
     for group, own in zip(groups, boxes, strict=True):
         size = group.rgb(0).shape[1::-1]
         for number, each in enumerate(own):

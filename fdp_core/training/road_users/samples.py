@@ -118,7 +118,8 @@ class Batches(torch.utils.data.Dataset[Batch | None]):
             picture.boxes.sizes * zoom / 2,
         )
         boxes = picture.boxes._replace(edges=np.hstack([middles - reach, middles + reach]))
-        camera = Camera(*size, focal, focal, *(crop_from_source @ (source.cx, source.cy, 1)), cropped=True)
+        cx, cy = crop_from_source @ (source.cx, source.cy, 1)
+        camera = Camera(*size, focal, focal, cx, cy, cropped=True)
         return Picture(rgb, labels, boxes, camera, picture.camera_height_m)
 
 
