@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fdp_core.geometry.boxes import PEDESTRIAN, VEHICLE
+from fdp_core.geometry.boxes import VEHICLE
 from fdp_core.geometry.camera import Camera
 from fdp_core.perception.objects import filter as kalman
 from fdp_core.perception.objects.filter import (
@@ -46,8 +46,8 @@ def measure_boxes(
     sigmas = boxes.sigmas(np.array([track.mean[Z] if track.age_s else np.inf for track in tracks]))
     correct(tracks, boxes.expected(), boxes.measured(), sigmas[..., None] ** 2 * np.eye(sigmas.shape[1]), settings)
     for index, track in enumerate(tracks):
-        if track.kind == PEDESTRIAN and track.riding < settings.may_ride and track.mean[VZ] > settings.walking_mps:
-            track.mean, _ = kalman.given(track.mean, track.covariance, VZ, settings.walking_mps, 0.0)
+        if track.misfit > settings.lost_misfit:  # it has followed something else, or its box has jumped
+            track.covariance[Z, Z] += (settings.lost_range_sigma * track.mean[Z]) ** 2
         x, z = track.mean[:2]
         track.foot_m = boxes.bottom[index] * z
         if boxes.lost[index, BOTTOM] and plane is not None:

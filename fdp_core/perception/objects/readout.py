@@ -22,7 +22,9 @@ def read_out(track: Track, ego: EgoMotion, slope: float, settings: ObjectSetting
     velocity, (height_m, width_m) = mean[VX : VZ + 1].copy(), np.exp(mean[LOG_HEIGHT : LOG_WIDTH + 1])
     closing_mps = abs(velocity[1] - ego.velocity_mps[2])
     floor = settings.velocity_floor_mps + settings.velocity_share * closing_mps * np.array([abs(mean[X] / mean[Z]), 1])
-    sigma = np.sqrt(covariance.diagonal()[VX : VZ + 1] * max(track.misfit, 1) + floor**2)
+    # A person's bearing is sound even where his range is not.
+    doubt = np.maximum([track.misfit if track.kind == VEHICLE else 1, track.misfit], 1)
+    sigma = np.sqrt(covariance.diagonal()[VX : VZ + 1] * doubt + floor**2)
     evidence, off_path_m = np.abs(velocity) / sigma, ego.off_path_m(mean[X], mean[Z])
     in_path = abs(off_path_m) < settings.path_half_width_m + width_m / 2
     inward = velocity[0] * off_path_m < 0 and track.kind != VEHICLE

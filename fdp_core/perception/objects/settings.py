@@ -39,8 +39,6 @@ class ObjectSettings(Settings):
         speed_sigma_mps=(0.3, 0.5), drift=(0.1, 0.3, 0.0, 0.0, 0.0), height_m=2.0, height_sigma=0.01,
         network_sigma=0.1, braking_mps2=6.0, swerving_mps2=0.5,
     )  # fmt: skip
-    walking_mps: PositiveFloat = 2.5  # away from us; more is an error of the box, unless he may be riding
-    may_ride: Share = 0.2
     adult_from_m: PositiveFloat = 1.5  # a person who measures taller is given an adult's height
     adult_m: PositiveFloat = 1.72
     adult_sigma: PositiveFloat = 0.06
@@ -79,6 +77,8 @@ class ObjectSettings(Settings):
     # A track whose measurements keep missing, as when its box jumps between parts, needs more evidence to move.
     misfit_rate: Share = 0.15
     max_misfit: PositiveFloat = 16.0
+    lost_misfit: PositiveFloat = 4.0  # from here on, its range is measured anew
+    lost_range_sigma: PositiveFloat = 0.1
 
     # Aligning a vehicle's pixels with an earlier frame.
     aligned_objects: PositiveInt = 10  # the nearest
