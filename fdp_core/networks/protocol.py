@@ -48,6 +48,7 @@ class ExportGraph(NamedTuple):
     module: nn.Module  # from (frames, H, W, 3) uint8
     frames: int
     outputs: Sequence[str]
+    part: "Network | None" = None  # where the graph holds only a part of the network: that part
 
 
 class Network[RuntimeT](Protocol):

@@ -42,7 +42,7 @@ def export_onnx(model: Model, camera: Camera) -> tuple[bytes, Camera, float]:
 
     runtime = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     exported_m = runtime.run(None, {"rgb": images})[0][0]
-    forecaster = Forecaster(view, None, model, "cpu", "off", precision="fp32")
+    forecaster = Forecaster(view, None, replace(model, network=graph.part or network), "cpu", "off", precision="fp32")
     expected_m = forecaster.step(rgb, 0.0).depth[forecaster.horizons[0]]
     forecaster.close()
     within_range = np.isfinite(expected_m)

@@ -32,7 +32,7 @@ class Evidence:
     log_depth: np.ndarray  # (h, w), the network's
     road: Road  # by that depth
     match: Match | None  # None where the motion is not known
-    parallax: Parallax | None  # without the corners on traffic and in the lane
+    parallax: Parallax | None  # without the corners on road users and in the lane
 
 
 class _Fused(NamedTuple):
@@ -144,9 +144,9 @@ class SceneBuilder:
         # Without odometry, parallax inherits the network's scale, so it cannot reduce the scale error.
         unmeasured = 1 - measured if match.is_metric else 1.0
         error = self._corrected_error(error, correction, measured)
-        return _Fused(
-            points[2] * np.exp(correction), error, unmeasured, velocity_mps, standing.where(~standing.at(lane))
-        )
+        # A vehicle that only seems to stand would teach adaptation an error that lasts.
+        lesson = standing.where(~standing.at(lane if sighted is None else lane | sighted.owned))
+        return _Fused(points[2] * np.exp(correction), error, unmeasured, velocity_mps, lesson)
 
     def _road(self, points: np.ndarray) -> Road:
         plane = find_plane(points, self._settings.road)

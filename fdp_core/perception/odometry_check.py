@@ -66,7 +66,9 @@ class OdometryCheck:
 
     def note(self, stamp: float, contradiction: str) -> None:
         if contradiction:
-            self.conflict, self._contradicted_s = self.conflict or contradiction, stamp
+            # The first reason stays, except that a wrong direction also makes the speed look wrong at first.
+            self.conflict = contradiction if contradiction == DIRECTION else self.conflict or contradiction
+            self._contradicted_s = stamp
         elif stamp - self._contradicted_s > self._settings.recovery_s:
             self.conflict = ""
 

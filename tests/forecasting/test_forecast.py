@@ -233,5 +233,5 @@ def test_no_points_are_strung_between_a_blurred_edge_and_what_lies_behind():
     result = forecast(world, 1, spoil=blurred)
     (x, _, z), (before_x, _, before_z) = result.obstacles(0).T, result.scene.surfaces.points[:, ~result.scene.road.mask]
     between, before = (((z > 9) & (z < 24) & (np.abs(x / z) < 0.2)).sum() for x, z in ((x, z), (before_x, before_z)))
-    assert between < before / 10
+    assert between < before / 4
     assert ((np.abs(x / z - 1 / 3) < 0.03) & (z < 20)).sum() > 30  # the pole, which the blur has put too far

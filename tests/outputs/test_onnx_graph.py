@@ -5,7 +5,7 @@ import pytest
 from fdp_core import Camera, Forecaster
 from fdp_core.cli import main
 from fdp_core.geometry.resampling import Resampler
-from fdp_core.networks.model_files import save_model
+from fdp_core.networks.model_files import load_model, save_model
 from tests.tiny import tiny_model
 
 
@@ -21,7 +21,9 @@ def test_the_exported_graph_gives_the_forecasters_depth(street, street_folder, t
     view, rgb = Camera.from_yaml(tmp_path / "fdp.yaml"), street.frame(3).rgb
     images = Resampler(street.camera, view.width, view.height)(rgb)[None]
     depth_m = onnxruntime.InferenceSession(tmp_path / "fdp.onnx").run(["depth_m"], {"rgb": images})[0][0]
-    expected_m = Forecaster(street.camera, (0,), device="cpu", precision="fp32").step(rgb, 0).depth[0]
+    plain = load_model()
+    plain.network.heads = None
+    expected_m = Forecaster(street.camera, (0,), plain, "cpu", precision="fp32").step(rgb, 0).depth[0]
     assert np.minimum(depth_m, 80) == pytest.approx(np.minimum(expected_m, 80), rel=1e-3)
     with pytest.raises(SystemExit, match="exists"):
         main(arguments)

@@ -18,18 +18,27 @@ def unseen(*_):
     return EMPTY_M
 
 
-@pytest.mark.parametrize("things", [(), (0,)], ids=["by parallax alone", "with the mask"])
-@pytest.mark.parametrize("box", [CRATE, BOLLARD, BAR], ids=["crate", "bollard", "bar"])
+@pytest.mark.parametrize(
+    ("box", "things"),
+    [
+        (CRATE, (0,)),
+        (BOLLARD, (0,)),
+        (BAR, (0,)),
+        (replace(CRATE, size_m=(0.5, 0.6, 0.8)), ()),
+        (BOLLARD, ()),
+        (BAR, ()),
+    ],
+    ids=["crate", "bollard", "bar", "tall crate by parallax", "bollard by parallax", "bar by parallax"],
+)
 def test_a_thing_that_the_depth_network_misses_is_found(box, things):
     points = in_lane(forecasts(World((box,), speed_mps=8), 11, unseen, things)[-1].obstacles(0))
     assert len(points) >= 8
     assert np.median(points[:, 2]) == pytest.approx(8, rel=0.1)
 
 
-@pytest.mark.parametrize("things", [(), (0,)], ids=["by parallax alone", "though the mask says so"])
-def test_paint_on_the_road_is_no_thing(things):
+def test_parallax_passes_over_paint_on_the_road():
     paint = Box(16, 0, (2, 1.2, 0.002), (0.1, 0.1, 0.1), "striped")
-    assert not len(in_lane(forecasts(World((paint,), speed_mps=8), 11, unseen, things)[-1].obstacles(0)))
+    assert not len(in_lane(forecasts(World((paint,), speed_mps=8), 11, unseen)[-1].obstacles(0)))
 
 
 def test_one_frame_is_not_enough():

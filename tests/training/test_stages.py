@@ -128,7 +128,8 @@ def test_the_licence_of_the_data_only_adds_to_that_of_the_weights(start, recipe,
 def test_the_shipped_stages_are_the_recipes_that_made_the_weights():
     stages = {stage.name: stage.recipe for stage in read_stages(SHIPPED)}
     assert list(stages) == [*RELEASED["recipes"], "road_users"]
-    assert all(stages[name] == DefaultRecipe.parse(values, name) for name, values in RELEASED["recipes"].items())
+    for name, values in RELEASED["recipes"].items():
+        assert Trainer([]).describe(stages[name]) == Trainer([]).describe(DefaultRecipe.parse(values, name))
 
 
 def test_a_released_checkpoint_is_carried_on_as_the_first_stage(tmp_path):

@@ -56,7 +56,9 @@ class DefaultNetwork(TimmNetwork):
         return DefaultRuntime(self, device, dtype)
 
     def export_graph(self, view: Camera) -> ExportGraph:
-        return ExportGraph(_Exported(self, view), 1, ("depth_m", "log_error"))
+        part = copy.deepcopy(self)
+        part.heads = None  # they are of no use without the tracker
+        return ExportGraph(_Exported(part, view), 1, ("depth_m", "log_error"), part)
 
     def adapted_weights(self, adapted: Adapted) -> tuple[DefaultSettings, Parameters]:
         decoder = copy.deepcopy(self.decoder)

@@ -14,7 +14,7 @@ from fdp_core.training.road_users.labelling import Material
 from fdp_core.training.road_users.losses import head_losses, held_depth_loss
 from fdp_core.training.road_users.samples import Batch, Batches
 
-_HELD_SHARE = 0.375  # of a batch, whose depth is held: enough to stay put, for a quarter less time
+_HELD_SHARE = 0.5  # of a batch, whose depth is held: enough to stay put, for a fifth less time
 _NORM_MOMENTUM = 0.02  # the pictures differ so much that the last ten batches would shift the depth
 _STEM_PARAMETERS = 3  # a convolution and its norm. They have little to learn, and the largest images to learn it on
 

@@ -110,7 +110,9 @@ class Batches(torch.utils.data.Dataset[Batch | None]):
                 cv2.resize(rgb, zoomed_size.astype(int), interpolation=cv2.INTER_AREA),
                 crop_from_zoomed,
             )
-        rgb = cv2.warpAffine(rgb, crop_from_rgb, size, borderMode=cv2.BORDER_REFLECT)
+        # A levelled picture's empty corners repeat its edge, and the depth must stay right beside them.
+        border = cv2.BORDER_REPLICATE if rng.random() < 0.7 else cv2.BORDER_REFLECT
+        rgb = cv2.warpAffine(rgb, crop_from_rgb, size, borderMode=border)
         labels = cv2.warpAffine(picture.labels, crop_from_source, size, flags=cv2.INTER_NEAREST)
         edges, linear, shift = picture.boxes.edges, crop_from_source[:, :2], crop_from_source[:, 2]
         middles, reach = (
