@@ -53,8 +53,7 @@ stages:
   road_users:  # the heads, on --streets too. The depth is held to what it was
     seed: 4
     steps: 0
-    batch_size: 96
-    checkpoint_every: 500
+    batch_size: 16
     network: {heads_width: 32}
     road_users: {steps: 10000}
     samples:
@@ -62,4 +61,5 @@ stages:
       focal_px: [160, 400]
       pitch_deg: 1.0
       bonnet_share: 0.1
-      synthetic_share: 0.07
+      synthetic_share: 0.1
+      synthetic_frames: 200

@@ -41,8 +41,8 @@ class RefinerSettings(Settings):
 
 class RoadUserSettings(Settings):
     steps: int = Field(0, ge=0)  # 0 leaves the phase out
-    learning_rate: float = Field(2e-3, gt=0)  # of the heads; the depth decoder takes the encoder's
-    encoder_learning_rate: float = Field(1e-3, ge=0)
+    learning_rate: float = Field(3e-3, gt=0)  # of the heads; the depth decoder takes the encoder's
+    encoder_learning_rate: float = Field(5e-4, ge=0)
     depth_weight: float = Field(12.0, ge=0)  # of staying at the starting model's depth
     detector: str = Field("facebook/detr-resnet-50", min_length=1)  # a name on Hugging Face, or a folder
     segmenter: str = Field("facebook/sam-vit-base", min_length=1)
