@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Mapping
@@ -24,6 +25,8 @@ _KINDS = {
     **dict.fromkeys(("cyclist", "biker", "motorcyclist"), CYCLIST),
 }
 _DOUBLED = 0.7  # boxes that overlap by more are one thing, labelled twice
+
+_log = logging.getLogger(__name__)
 
 
 class StreetFolder:
@@ -77,6 +80,7 @@ def read_boxes(path: Path) -> dict[str, Boxes]:
     if not set(names) >= set(_COLUMNS):
         raise InputError(expected)
     rows: dict[str, list[list[float]]] = defaultdict(list)
+    others: set[str] = set()
     for number, fields in enumerate(table, title + 2):
         if not "".join(fields).strip():
             continue
@@ -87,11 +91,15 @@ def read_boxes(path: Path) -> dict[str, Boxes]:
                 raise ValueError
             if (kind := _KINDS.get(row["class"].lower())) is not None:
                 rows[Path(row["image"]).stem].append([x0, y0, x1, y1, kind, score])
+            else:
+                others.add(row["class"][:40])
         except (KeyError, ValueError):
             raise InputError(
                 f"{path}, line {number}: expected a box from x0, y0 to a larger x1, y1, with decimal points, "
                 f"found {lines[number - 1][:80]!r}"
             ) from None
+    if others:
+        _log.warning("%s: taking these classes for no road users: %s", path, sorted(others)[:10])
     tables = {name: np.array(own) for name, own in rows.items()}
     return {
         name: Boxes(own[:, :4], own[:, 4].astype(int), own[:, 5]).distinct(_DOUBLED) for name, own in tables.items()

@@ -18,10 +18,11 @@ CLEAN = "image,class,x0,y0,x1,y1\na.jpg,truck,1,2,30.5,40\na.jpg,trafficLight,1,
         CLEAN.replace("image,class", "Image, Class"),
     ],
 )
-def test_boxes_as_people_save_them(text, tmp_path):
+def test_boxes_as_people_save_them(text, tmp_path, caplog):
     (path := tmp_path / "boxes.csv").write_text(text, newline="")
     found = {name: (own.edges.tolist(), own.kinds.tolist()) for name, own in read_boxes(path).items()}
     assert found == {"a": ([[1, 2, 30.5, 40]], [VEHICLE]), "b.1": ([[5, 6, 7, 18]], [CYCLIST])}
+    assert "no road users: ['trafficLight']" in caplog.text
 
 
 @pytest.mark.parametrize(
