@@ -27,7 +27,7 @@ def rendered(world, count=12, camera=CAMERA):
 
 def drive(model, frames, horizons=(0, 1), **options):
     """The forecaster, and each frame's forecast."""
-    forecaster = Forecaster(frames[0].camera, horizons, model, "cpu", **options)
+    forecaster = Forecaster(frames[0].camera, horizons, model, "cpu", precision="fp32", **options)
     return forecaster, [forecaster.step(each.rgb, each.stamp, each.pose, speed=each.speed) for each in frames]
 
 
