@@ -28,6 +28,13 @@ def future_cloud(
         np.where(obstacles & ~sparse, surfaces.depth_m, np.inf), np.ones((settings.tail_px,) * 2, np.uint8)
     )
     tails = sparse & (solid_m < surfaces.depth_m) & _on_ramps(surfaces, settings)
+    # The roof of a queue's next car blurs into the one in front, which shields it.
+    shielded = (solid_m < settings.shielded_ratio * surfaces.depth_m) & (
+        surfaces.interval_90 > settings.blurred_interval_90
+    )
+    shielded &= np.abs(surfaces.points[0]) < settings.shielded_half_width_m
+    for each, pixels in zip(traffic.objects, traffic.pixels, strict=True):
+        tails.ravel()[pixels] |= shielded.ravel()[pixels] & (each.kind == "vehicle")
     kept = (obstacles & ~tails) | (kept & scene.road.mask & with_road)
     points = surfaces.points.reshape(3, -1)
     parts = [

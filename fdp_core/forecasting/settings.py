@@ -29,9 +29,13 @@ class CloudSettings(Settings):
     # Beyond the distance to be driven, every point is kept: the network is least sure of cyclists, posts and lorries.
     reach_margin_m: PositiveFloat = 15.0
     # A surface that would pass the camera closer than this is the ramp behind an edge. A wall beside the lane is not.
-    passing_aside_m: PositiveFloat = 2.5
+    passing_aside_m: PositiveFloat = 1.2
     passing_above_m: PositiveFloat = 2.5
     min_step: PositiveFloat = 0.025  # of the depth, from pixel to pixel: a near bonnet slopes less
     cell_m: PositiveFloat = 0.4  # of the ground
-    min_area_m2: PositiveFloat = 0.06  # that faces the camera over such a cell; a ramp with more is a real surface
-    tail_px: PositiveInt = 13  # across the window in which a tail has its edge
+    min_area_m2: PositiveFloat = 0.04  # that faces the camera over such a cell; a ramp with more is a real surface
+    tail_px: PositiveInt = 21  # across the window in which a tail has its edge
+    # A vehicle's point is left out if something solid is this much nearer, and its own depth is this unsure.
+    shielded_half_width_m: PositiveFloat = 1.2  # of the lane, outside which it is kept
+    shielded_ratio: PositiveFloat = 0.8
+    blurred_interval_90: PositiveFloat = 0.5

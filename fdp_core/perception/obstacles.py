@@ -15,7 +15,7 @@ from fdp_core.perception.keyframes import Match
 from fdp_core.perception.objects.readout import read_out, rigid_depth_m
 from fdp_core.perception.objects.tracker import Tracker
 from fdp_core.perception.objects.tracks import UNKNOWN, Sighting
-from fdp_core.perception.scene import Road, Traffic
+from fdp_core.perception.scene import Road, TrackedObject, Traffic
 from fdp_core.perception.settings import PerceptionSettings
 from fdp_core.perception.things.finder import ThingFinder
 
@@ -97,7 +97,7 @@ class ObstacleFinder:
                     each, found, own, sighted.network_m, fused_m, self._settings.objects
                 )
                 velocity_mps.reshape(3, -1)[:, own] = found.velocity_mps[:, None]
-                may_stand.ravel()[own] = found.may_stand
+                may_stand.ravel()[own] = found.may_stand or _is_passing(each, found)
                 if each.whole or track.kind != VEHICLE:
                     upright.ravel()[each.pixels] = True
                     error.ravel()[own] = found.position_sigma_m[2] / found.near_m
@@ -106,3 +106,9 @@ class ObstacleFinder:
         return Obstacles(
             depth_m, error, upright, Traffic(velocity_mps, tuple(objects), tuple(pixels), may_stand), things.remembered
         )
+
+
+def _is_passing(sighting: Sighting, found: TrackedObject) -> bool:
+    """Alongside and driving on: the rest of it, now out of view, takes the place of what shows."""
+    beside = abs(found.position_m[0]) > found.size_m[0] / 2 and sighting.track.partial
+    return bool(found.kind == "vehicle" and beside and found.velocity_mps[2] > 0 and not found.velocity_mps[0])

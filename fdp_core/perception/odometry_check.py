@@ -66,9 +66,7 @@ class OdometryCheck:
 
     def note(self, stamp: float, contradiction: str) -> None:
         if contradiction:
-            # The first reason stays, except that a wrong direction also makes the speed look wrong at first.
-            self.conflict = contradiction if contradiction == DIRECTION else self.conflict or contradiction
-            self._contradicted_s = stamp
+            self.conflict, self._contradicted_s = self.conflict or contradiction, stamp
         elif stamp - self._contradicted_s > self._settings.recovery_s:
             self.conflict = ""
 
@@ -77,13 +75,14 @@ class OdometryCheck:
         settings, (lowest, highest) = self._settings, self._scales()
         yaws = [math.atan2(pose[0, 2], pose[2, 2]) / span_s for pose in (seen, odometry)]
         seen_mps, claimed_mps = (float(np.linalg.norm(pose[:3, 3])) / span_s for pose in (seen, odometry))
+        # The direction first: a wrong mount also turns the pictures, and that spoils their scale.
+        cosine = seen[:3, 3] @ odometry[:3, 3] / max(seen_mps * claimed_mps * span_s**2, 1e-12)
+        if cosine < math.cos(settings.max_angle_rad) and min(seen_mps, claimed_mps) > settings.moving_mps:
+            return DIRECTION
         if claimed_mps > max(highest * seen_mps, settings.standing_mps):
             return TOO_FAST
         if claimed_mps < lowest * seen_mps and seen_mps > settings.moving_mps:
             return STANDING if claimed_mps < settings.standing_mps else TOO_SLOW
-        cosine = seen[:3, 3] @ odometry[:3, 3] / max(seen_mps * claimed_mps * span_s**2, 1e-12)
-        if cosine < math.cos(settings.max_angle_rad) and min(seen_mps, claimed_mps) > settings.moving_mps:
-            return DIRECTION
         allowed_rad_s = settings.yaw_slack_rad_s + settings.yaw_slack_share * max(map(abs, yaws))
         return TURN if abs(yaws[0] - yaws[1]) > allowed_rad_s else ""
 

@@ -107,7 +107,7 @@ def test_real_drives_gain_from_forecasting_and_lose_nothing_by_adapting(real_dat
     arguments = real_data / "val" / name, "--horizons", 0, 0.1, 0.3
     adapted, plain = scores(tmp_path, *arguments), scores(tmp_path, *arguments, "--adapt", "off")
     assert adapted[0]["abs_rel"] <= 1.02 * plain[0]["abs_rel"]
-    assert adapted[0]["false_lane"] < 0.05 or name == "kitti_0052"  # where blurred points trail behind the lead car
+    assert adapted[0]["false_lane"] < 0.05
     if name != "lyft":  # which has no frames at these horizons
         assert adapted[0.1]["abs_rel"] <= (0.15 if name == "kitti_0005" else 0.17)
         assert adapted[0.3]["abs_rel"] < adapted[0.3]["copy_abs_rel"]

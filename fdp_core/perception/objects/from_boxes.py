@@ -49,6 +49,7 @@ def measure_boxes(
         if track.misfit > settings.lost_misfit:  # it has followed something else, or its box has jumped
             track.covariance[Z, Z] += (settings.lost_range_sigma * track.mean[Z]) ** 2
         x, z = track.mean[:2]
+        track.partial = bool(boxes.lost[index].any())
         track.foot_m = boxes.bottom[index] * z
         if boxes.lost[index, BOTTOM] and plane is not None:
             track.foot_m = max(track.foot_m, plane @ (1, x, z))
@@ -104,6 +105,7 @@ class _Boxes:
     def sigmas(self, tracked_m: np.ndarray) -> np.ndarray:
         settings, lost, height = self._settings, self.lost, self.bottom - self._top
         faint = np.maximum(settings.clear_score / self._scores, 1)
+        faint *= np.where(lost.any(1) & (self._kinds == VEHICLE), settings.partial_factor, 1)
         across, down = faint * (
             settings.edge_sigma_px * self._px + settings.edge_sigma_share * np.array([self._right - self._left, height])
         )

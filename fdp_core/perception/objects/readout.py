@@ -32,6 +32,7 @@ def read_out(track: Track, ego: EgoMotion, slope: float, settings: ObjectSetting
         settings.into_path_sigmas if inward or in_path else settings.elsewhere_sigmas,
         settings.into_path_sigmas if in_path else settings.elsewhere_sigmas,
     ]
+    moving &= not (track.kind == VEHICLE and track.partial and track.aligned_s < settings.borne_out_s)
     leaves = moving[0] or (moving[1] and velocity[1] > 0)
     may_stand = bool(in_path and leaves and evidence.max() < settings.out_of_path_sigmas)
     for axis in np.flatnonzero(~moving):  # a thing that stands is ranged by parallax too
@@ -87,5 +88,5 @@ def rigid_depth_m(
     # A box that is cut or partly hidden says little of the range. No box may put a thing much further than it looks.
     factor = min(near_m / own_m, settings.max_farther)
     if sighting.cut.any() or sighting.hidden.any():
-        factor = min(factor, 1.0) if ahead else 1.0
+        factor = np.clip(factor, settings.min_nearer, 1.0) if ahead else 1.0
     return np.minimum(shape_m[pixels], np.float32(own_m + length_m)) * np.float32(factor)

@@ -70,6 +70,7 @@ class ObjectSettings(Settings):
     network_nearest_m: PositiveFloat = 5.0  # nearer, with its foot out of view, the network reads too far
     boxes_nearest_m: PositiveFloat = 3.0  # nearer, a box holds some part of it
     clear_score: Share = 0.45  # a fainter box has edges that are worse in proportion
+    partial_factor: PositiveFloat = 2.5  # on the edges of a box that holds a part of a vehicle
     far_corner_share: Share = 0.03  # of a vehicle's bearing: its length is a guess
     max_contact_ratio: PositiveFloat = 1.8  # of the two ranges; beyond it, the object does not stand on that road
     leaving_sigma_m: PositiveFloat = 1.0  # in a frame, of the range of a vehicle that the picture's side cuts
@@ -85,6 +86,8 @@ class ObjectSettings(Settings):
     aligned_min_px: PositiveFloat = 9.0  # of its height
     alignment_floor: PositiveFloat = 0.002  # of its range, for the camera's rotation
     alignment_share: Share = 0.06  # of its shift, for the error of its shape
+    borne_out_s: PositiveFloat = 0.15  # of that, before a part of a vehicle may move: its box jumps about
+    settled_s: PositiveFloat = 0.6  # of tracking, before a vehicle is followed by its pixels alone
     alike_levels: PositiveFloat = 9.0  # grey levels of mean mismatch, below which it is still the same thing
 
     # Sigmas of evidence for a velocity. Moving something out of the way needs more than moving it in.
@@ -96,6 +99,7 @@ class ObjectSettings(Settings):
     path_half_width_m: PositiveFloat = 1.2
 
     max_farther: PositiveFloat = 1.08  # a factor on the depth of a vehicle's pixels, that its track may apply
+    min_nearer: Share = 0.6  # the same the other way, for a box that holds only a part
 
     # What fills the lane this near is followed too, whatever it is: the network cannot range it from closer.
     blocker_m: PositiveFloat = 9.0

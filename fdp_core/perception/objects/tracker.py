@@ -10,7 +10,7 @@ from fdp_core.geometry.camera import Camera
 from fdp_core.networks.recognition import Recognition
 from fdp_core.perception.details import Detail
 from fdp_core.perception.objects import filter as kalman
-from fdp_core.perception.objects.filter import LOG_HEIGHT, NEAREST_M, X, Z
+from fdp_core.perception.objects.filter import LOG_HEIGHT, NEAREST_M, VZ, X, Z
 from fdp_core.perception.objects.from_boxes import measure_boxes
 from fdp_core.perception.objects.from_pixels import measure_pixels
 from fdp_core.perception.objects.outlines import outline
@@ -69,6 +69,8 @@ class Tracker:
                 gained = (0 if found is None else boxes.scores[found]) - settings.neutral_score
                 track.evidence = min(track.evidence + weight * gained, settings.max_evidence)
         new = ~np.isin(np.arange(len(boxes.scores)), list(matches.values())) & (boxes.scores > settings.neutral_score)
+        if wholes := [each.edges for each in sightings if each.whole]:  # whose parts look like vehicles of their own
+            new &= (boxes.kinds != VEHICLE) | ~shared_areas(boxes.edges, np.array(wholes)).any(1)
         sightings += itertools.starmap(self._start, zip(*boxes.where(new), strict=True))
         for track in self.tracks:
             track.confirmed |= track.evidence >= settings.confirmed_evidence
@@ -111,10 +113,11 @@ class Tracker:
         )
 
     def _is_too_near(self, track: Track, edges: np.ndarray) -> bool:
-        """In the lane, with its foot below the picture."""
+        """In the lane, with its foot below the picture. A vehicle that seems to rush in from there is a jumping box."""
         ahead = edges[LEFT] < self._view.cx < edges[RIGHT]
         near = track.mean[Z] < self._settings.network_nearest_m and edges[BOTTOM] >= self._view.height
-        return bool(track.kind in (VEHICLE, UNKNOWN) and ahead and near)
+        settled = track.kind == VEHICLE and track.age_s > self._settings.settled_s and track.mean[VZ] > -1
+        return bool((settled or track.kind == UNKNOWN) and ahead and near)
 
     def _start(self, edges: np.ndarray, kind: int, score: float) -> Sighting:
         evidence = score - self._settings.neutral_score

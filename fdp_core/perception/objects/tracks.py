@@ -26,6 +26,8 @@ class Track:
     age_s: float = 0.0
     riding: float = 0.0  # the recent share of detections that call a person a cyclist
     misfit: float = 1.0  # the recent square of its worst measurement's miss, in sigmas
+    aligned_s: float = 0.0  # for so long, its pixels have borne its motion out
+    partial: bool = False  # its last box was cut, or held only a part of it
     moves: bool = False  # by the last frame
 
     def called(self, kind: int) -> None:

@@ -30,8 +30,8 @@ class ThingSettings(Settings):
     road_doubt: NonNegativeFloat = 1.5  # times as much more where the network sees road: shadows move too
 
     # Finding one by the network's mask.
-    min_probability: Share = 0.45
-    recognised_m: PositiveFloat = 24.0  # further off, one row is too much range
+    min_probability: Share = 0.38
+    recognised_m: PositiveFloat = 18.0  # further off, one row is too much range
     bar_aspect: PositiveFloat = 6.0  # what is this much wider than high need not touch the road
     hanging_ratio: PositiveFloat = 0.8  # of the range of the road behind it: parallax that says less is believed
     hanging_cost_ratio: PositiveFloat = 1.5  # if it matches this much better
@@ -40,7 +40,7 @@ class ThingSettings(Settings):
 
     # A thing is confirmed by earlier frames that found one in the same place.
     same_place_m: PositiveFloat = 0.25  # across and up
-    same_range: Share = 0.1
+    same_range: Share = 0.13
     recognised_frames: PositiveInt = 2  # at 10 Hz
     measured_frames: PositiveInt = 3  # from parallax alone
     unconfirmed_s: PositiveFloat = 0.25  # that a find waits for the next
