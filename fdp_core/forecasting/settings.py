@@ -33,7 +33,7 @@ class CloudSettings(Settings):
     passing_above_m: PositiveFloat = 2.5
     min_step: PositiveFloat = 0.025  # of the depth, from pixel to pixel: a near bonnet slopes less
     cell_m: PositiveFloat = 0.4  # of the ground
-    min_area_m2: PositiveFloat = 0.04  # that faces the camera over such a cell; a ramp with more is a real surface
+    min_area_m2: PositiveFloat = 0.06  # that faces the camera over such a cell; a ramp with more is a real surface
     tail_px: PositiveInt = 21  # across the window in which a tail has its edge
     # A vehicle's point is left out if something solid is this much nearer, and its own depth is this unsure.
     shielded_half_width_m: PositiveFloat = 1.2  # of the lane, outside which it is kept
