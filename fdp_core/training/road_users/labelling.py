@@ -112,7 +112,8 @@ def _cutouts(
         return []
     if not (file := _file(settings.segmenter, [edges.tobytes() for _, _, edges, _ in chosen], ".npz")).exists():
         progress = tqdm(chosen, "cutting road users out", disable=None)
-        found = Segmenter(settings.segmenter, device)((group.rgb(number), *box) for group, number, *box in progress)
+        boxed = ((group.rgb(number), edges, kind) for group, number, edges, kind in progress)
+        found = Segmenter(settings.segmenter, device)(boxed)
         np.savez(data := io.BytesIO(), **{f"{each.kind}-{index}": each.rgba for index, each in enumerate(found)})
         write_atomically(file, data.getvalue())
     with np.load(file) as stored:
