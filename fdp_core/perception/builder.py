@@ -9,7 +9,7 @@ import numpy as np
 from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.poses import invert
 from fdp_core.geometry.road import find_plane, is_road
-from fdp_core.geometry.triangulation import Parallax
+from fdp_core.geometry.triangulation import NO_PARALLAX, Parallax
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.protocol import NEAREST_M, SKY_M, PresentDepth
 from fdp_core.perception.ego_motion import EgoMotion
@@ -146,6 +146,8 @@ class SceneBuilder:
         error = self._corrected_error(error, correction, measured)
         # A vehicle that only seems to stand would teach adaptation an error that lasts.
         lesson = standing.where(~standing.at(lane if sighted is None else lane | sighted.owned))
+        if sighted is not None and sighted.owned.mean() > self._settings.traffic.jam_share:
+            lesson = NO_PARALLAX
         return _Fused(points[2] * np.exp(correction), error, unmeasured, velocity_mps, lesson)
 
     def _road(self, points: np.ndarray) -> Road:

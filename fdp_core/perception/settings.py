@@ -108,6 +108,8 @@ class TrafficSettings(Settings):
     full_evidence_pixels: PositiveFloat = 20.0  # fewer in a cell count for less
     memory_s: PositiveFloat = 0.3  # evens out a few frames, and still follows braking
 
+    jam_share: Share = 0.25  # of the picture, on road users. Beyond it the pose is unsure, so nothing is learned
+
     # Evidence is pooled in cells of bearing and log distance, each smaller than a car.
     bearing_px: PositiveInt = 4
     distance_bins: PositiveInt = 24
