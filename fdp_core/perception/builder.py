@@ -80,7 +80,6 @@ class SceneBuilder:
         # Again, since parallax finds things on the road that the network took for part of it.
         plane, interval_90 = find_plane(points, self._settings.road), self._interval_90(fused)
         surfaces, traffic = Surfaces(self._camera, points, interval_90, self._max_depth_m), Traffic(fused.velocity_mps)
-        on_road = is_road(points, plane, self._settings.road)
         if present.recognition is not None and sighted is not None:
             found = self._obstacles.place(
                 frame, present.recognition, sighted, points[2], plane, fused.velocity_mps, match, ego
@@ -89,11 +88,11 @@ class SceneBuilder:
             own_interval = self._settings.fusion.interval_90_per_error * found.error
             interval_90 = np.where(np.isnan(own_interval), interval_90, own_interval)
             surfaces = Surfaces(self._camera, points, interval_90, self._max_depth_m, found.remembered)
-            traffic, looks_like_road = (
-                found.traffic,
-                present.recognition.masks.road > self._settings.road.sure_probability,
-            )
+            traffic = found.traffic
+            looks_like_road = present.recognition.masks.road > self._settings.road.sure_probability
             on_road = is_road(points, plane, self._settings.road, looks_like_road) & ~found.upright
+        else:
+            on_road = is_road(points, plane, self._settings.road)
         warnings = () if health.fault else self._keyframes.warnings
         if frame.hidden is not None and self._masks.hides_the_way(frame.hidden):
             warnings += (_HIDDEN,)

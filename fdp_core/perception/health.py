@@ -74,7 +74,7 @@ class PictureMonitor:
         return blind or frozen
 
     def _fills_the_view(self, found: "TrackedObject") -> bool:
-        return found.near_m < self._settings.filled_within_m and abs(found.position_m[0]) < found.size_m[0] / 2
+        return found.near_m < self._settings.filled_within_m and found.is_ahead
 
     def _blind(self, frame: FrameInput, half: np.ndarray, edges: np.ndarray) -> str:
         settings, eighth = self._settings, cv2.pyrDown(quarter := cv2.pyrDown(half))

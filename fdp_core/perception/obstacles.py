@@ -110,5 +110,5 @@ class ObstacleFinder:
 
 def _is_passing(sighting: Sighting, found: TrackedObject) -> bool:
     """Alongside and driving on: the rest of it, now out of view, takes the place of what shows."""
-    beside = abs(found.position_m[0]) > found.size_m[0] / 2 and sighting.track.partial
+    beside = not found.is_ahead and sighting.track.partial
     return bool(found.kind == "vehicle" and beside and found.velocity_mps[2] > 0 and not found.velocity_mps[0])

@@ -53,6 +53,11 @@ class TrackedObject:
     may_stand: bool  # it is in the path, and the evidence that it leaves is not yet enough
     manoeuvre_mps2: tuple[float, float] = field(repr=False)  # how hard it may swerve and brake
 
+    @property
+    def is_ahead(self) -> bool:
+        """Whether it covers the camera's axis."""
+        return bool(abs(self.position_m[0]) < self.size_m[0] / 2)
+
     def displacement_m(self, horizon_s: float) -> np.ndarray:
         """Braking ends in a stop."""
         if not self.acceleration_mps2:

@@ -57,6 +57,6 @@ def measure_pixels(
     noise = (noise + floor[..., None] ** 2 * np.eye(2)) * max(1.0, elapsed_s / frame_s)  # the spans overlap
     noise[mismatch > 2 * settings.alike_levels] = UNMEASURED * np.eye(2)
     correct(tracks, expected, shift, noise, settings)
-    for track, levels in zip(tracks, mismatch, strict=True):
-        track.aligned_s = (track.aligned_s + frame_s) * (levels < settings.alike_levels)
-    return [track for track, levels in zip(tracks, mismatch, strict=True) if levels < settings.alike_levels]
+    for track, alike in zip(tracks, mismatch < settings.alike_levels, strict=True):
+        track.aligned_s = (track.aligned_s + frame_s) * alike
+    return [track for track in tracks if track.aligned_s]

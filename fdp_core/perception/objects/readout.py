@@ -74,7 +74,7 @@ def rigid_depth_m(
     settings: ObjectSettings,
 ) -> np.ndarray:
     """Of those flat pixels. A person is flat, and a vehicle keeps its shape, within its length."""
-    near_m, (width_m, height_m, length_m) = found.near_m, found.size_m
+    near_m, (_, height_m, length_m) = found.near_m, found.size_m
     if sighting.whole:
         return np.minimum(fused_m.ravel()[pixels], np.float32(near_m))
     if sighting.track.kind != VEHICLE:
@@ -83,10 +83,10 @@ def rigid_depth_m(
     own_m = np.partition(shape_m[sighting.pixels], rank := sighting.pixels.size // 4)[rank]
     if height_m > _LORRY_FROM_M or sighting.cut.any():
         length_m = _LORRY_LENGTH_M
-    if ahead := abs(found.position_m[0]) < width_m / 2:
+    if found.is_ahead:
         length_m = _BACK_RELIEF_M
     # A box that is cut or partly hidden says little of the range. No box may put a thing much further than it looks.
     factor = min(near_m / own_m, settings.max_farther)
     if sighting.cut.any() or sighting.hidden.any():
-        factor = np.clip(factor, settings.min_nearer, 1.0) if ahead else 1.0
+        factor = np.clip(factor, settings.min_nearer, 1.0) if found.is_ahead else 1.0
     return np.minimum(shape_m[pixels], np.float32(own_m + length_m)) * np.float32(factor)
