@@ -1,4 +1,4 @@
-DRIVE ?= synthetic
+DRIVE ?= synthetic-crossing
 BIN := .venv/bin
 
 .PHONY: demo test lint setup lock

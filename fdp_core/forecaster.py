@@ -1,9 +1,10 @@
 """Camera frames in, future depth out. The node, the command line and evaluation all run this."""
 
+import copy
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from fdp_core.drives.mask_files import read_mask
 from fdp_core.errors import InputError, StaleFrameError
 from fdp_core.files import require_new
 from fdp_core.forecasting.forecast import Forecast
+from fdp_core.forecasting.vehicle import Vehicle
 from fdp_core.geometry.camera import Camera
 from fdp_core.networks.model_files import load_model, save_model
 from fdp_core.networks.protocol import Model
@@ -23,6 +25,8 @@ from fdp_core.perception.scene import Scene
 from fdp_core.perception.settings import HealthSettings, PitchSettings
 from fdp_core.perception.viewpoint import Mount, Viewpoint, mount_pose
 from fdp_core.pipelines import PIPELINES
+
+type Mask = str | Path | np.ndarray
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +40,7 @@ class Forecaster:
 
     `mount` is the camera's x, y, z, roll, pitch, yaw on the vehicle, or the 4x4 base_from_optical: a rolled or pitched
     picture is then turned upright inside. `mask` is a picture that is black where the camera shows no world.
+    `vehicle` has the size that plans are checked with.
 
     Without `horizons` it gives the model's own. `outputs` names what the model gives beside depth.
     """
@@ -51,8 +56,9 @@ class Forecaster:
         camera_height: float | None = None,
         precision: Literal["auto", "fp32"] = "auto",
         *,
+        vehicle: Vehicle | None = None,
         mount: Mount | None = None,
-        mask: str | Path | np.ndarray | None = None,
+        mask: Mask | None = None,
     ) -> None:
         config = AdaptationConfig(mode=adapt, realtime=realtime, camera_height_m=camera_height)
         if precision not in ("auto", "fp32"):
@@ -62,11 +68,26 @@ class Forecaster:
         self._model = model if isinstance(model, Model) else load_model(model)
         settings = self._model.network.settings
         self.horizons, self.outputs = settings.horizons(horizons), settings.outputs
-        self._pipeline = PIPELINES[settings.kind](self._model, self.device, self.dtype, config)
-        self.adapter = self._pipeline.adapter
+        self._config, self._runtime = config, self._model.network.runtime(self.device, self.dtype)
+        self._begin(camera, vehicle or Vehicle(), mount, mask)
+
+    def _begin(self, camera: Camera, vehicle: Vehicle, mount: Mount | None, mask: Mask | None) -> None:
+        if not isinstance(vehicle, Vehicle):
+            raise InputError(f"vehicle must be a Vehicle, not {type(vehicle).__name__}")
+        self._pipeline = PIPELINES[self._model.network.settings.kind](self._model, self._runtime, self._config, vehicle)
+        self.vehicle, self.adapter = vehicle, self._pipeline.adapter
         self._last_scene: Scene | None = None
         self._mask = None if mask is None else read_mask(mask)
         self.set_camera(camera, mount)
+
+    def for_another_camera(self, camera: Camera, mount: Mount | None = None, mask: Mask | None = None) -> Self:
+        """A forecaster that shares this one's network, and adapts by itself. The two may not step at the same time."""
+        if "clouds" not in self.outputs:
+            raise InputError("this model gives depth alone, and so serves one camera only")
+        other = copy.copy(self)
+        other._runtime = self._runtime.for_another_camera()
+        other._begin(camera, self.vehicle, mount, mask)
+        return other
 
     def set_camera(self, camera: Camera, mount: Mount | None = None) -> None:
         """Follows a change of resolution, calibration or mounting. What was adapted stays."""
@@ -79,10 +100,17 @@ class Forecaster:
         """The same for every frame of a stream, where little changes. With no mount, the last one holds."""
         if camera != self.camera or not (mount is None or self._viewpoint.takes(mount)):
             self.set_camera(camera, self._viewpoint.mount if mount is None else mount)
+        elif mount is not None:
+            self._viewpoint.mount = mount
 
     @property
     def camera(self) -> Camera:
         return self._viewpoint.camera
+
+    @property
+    def mount(self) -> np.ndarray | None:
+        """4x4 base_from_optical."""
+        return self._viewpoint.mount
 
     @property
     def view(self) -> Camera:
@@ -120,20 +148,19 @@ class Forecaster:
         given. `images_for` limits the horizons that get a depth image. A late or repeated frame raises
         `StaleFrameError`, and changes nothing.
         """
-        preprocess = self._viewpoint.preprocess
-        frame = preprocess(rgb, stamp, pose, speed)
+        frame = self._viewpoint.preprocess(rgb, stamp, pose, speed, self.mount)
         if clock_jump_s := self._clock.jump_s(stamp):
             self._clear_history()
         health = Health(self._picture.fault(frame, self._last_scene), clock_jump_s=clock_jump_s)
         self.adapter.swap_in_due_weights(stamp)
         drawn = [horizon for horizon in self.horizons if images_for is None or horizon in images_for]
-        forecast = self._pipeline.step(frame, health, self.horizons, drawn)
+        forecast = self._pipeline.step(frame, health, self.vehicle, self.horizons, drawn)
         if forecast.scene is not None:
             self._last_scene = forecast.scene
             if self._viewpoint.learn(forecast.scene):
                 self.adapter.reset()  # it has learned from a tilted view
                 self._clear_history()
-        return forecast if preprocess.levelling is None else forecast.in_camera(preprocess.levelling)
+        return forecast
 
     def _clear_history(self) -> None:
         self._pipeline.start(self._viewpoint.preprocess.view)

@@ -16,7 +16,7 @@ from fdp_ros.local_dds import PROFILE_VARIABLES
 
 PARAMS = Path(get_package_share_directory("fdp_ros")) / "params"
 
-_TOPICS = ("image", "camera_info", "odom", "twist")
+_TOPICS = ("image", "camera_info", "odom", "twist", "plan")
 
 
 def text(value: str) -> ParameterValue:
@@ -24,9 +24,14 @@ def text(value: str) -> ParameterValue:
     return ParameterValue(value, value_type=str)
 
 
+def _words(value: str) -> list[str]:
+    """People leave out brackets and commas."""
+    return [part.strip("'\"") for part in value.strip("[] ").replace(",", " ").split()]
+
+
 def _numbers(value: str) -> list[float]:
-    """ROS refuses a list that mixes 0 and 0.1, and people leave out brackets and commas."""
-    return [float(part) for part in value.strip("[] ").replace(",", " ").split()]
+    """ROS refuses a list that mixes 0 and 0.1."""
+    return [float(part) for part in _words(value)]
 
 
 def _switch(value: str) -> bool | str:
@@ -36,6 +41,7 @@ def _switch(value: str) -> bool | str:
 
 _OVERRIDES: dict[str, tuple[Callable[[str], object], str]] = {
     "horizons": (_numbers, "Seconds ahead, such as [0, 0.1, 0.3, 1]"),
+    "cameras": (_words, "Names of several cameras, such as [front, left], on topics such as front/image"),
     "model": (text, "A model file, instead of the shipped one"),
     "device": (text, "auto, cpu, cuda or cuda:N"),
     "adapt": (_switch, "Adapt to the drive: true or false"),

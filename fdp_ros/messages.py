@@ -25,13 +25,13 @@ def _make(kind: str, **fields: Any) -> Any:
 def _field(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value
-    return byte_array(value) if value.dtype == np.uint8 else value.astype(float).tolist()
+    return byte_array(value) if value.itemsize == 1 else value.astype(float).tolist()
 
 
 def byte_array(values: np.ndarray) -> array.array:
     # Any other sequence may be checked byte by byte: 300 ms for a 1080p image.
-    data = array.array("B")
-    data.frombytes(values.ravel().data)
+    data = array.array(values.dtype.char)
+    data.frombytes(values.ravel().data.cast("B"))
     return data
 
 

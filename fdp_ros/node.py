@@ -19,11 +19,12 @@ from std_srvs.srv import SetBool, Trigger
 
 from fdp_core.drives.mask_files import read_mask
 from fdp_core.errors import InputError, first_line
-from fdp_core.forecaster import Forecaster
 from fdp_core.geometry.camera import Camera
-from fdp_ros.inputs import Inputs, is_rectified
+from fdp_core.rig import Rig
+from fdp_ros.camera_feed import input_topic, is_rectified
+from fdp_ros.inputs import Inputs
 from fdp_ros.outputs import Outputs
-from fdp_ros.parameters import DeclaredParameters, NodeParameters
+from fdp_ros.parameters import DeclaredParameters, NodeParameters, OwnParameters
 from fdp_ros.running import Spinner, ros_program
 from fdp_ros.status import Status
 from fdp_ros.warm_up import stand_in_camera, warm_up
@@ -40,8 +41,8 @@ class FutureDepthNode(LifecycleNode):
         self._status = Status(self.get_logger())
         self._failure, self._starting = "", False
         self._lock = threading.Lock()
-        self._file_camera: Camera | None = None
-        self._configured: tuple[Forecaster, Outputs] | None = None
+        self._cameras: dict[str, tuple[OwnParameters, Camera | None]] = {}
+        self._configured: tuple[Rig, Outputs] | None = None
         self._active: tuple[Inputs, Worker] | None = None
         self.add_on_set_parameters_callback(self._on_parameters)
         (change_state,) = (service for service in self.services if service.srv_type is ChangeState)
@@ -113,34 +114,50 @@ class FutureDepthNode(LifecycleNode):
 
     def _configure(self) -> None:
         settings = self.settings = self._declared.read()
-        rectified = is_rectified(self, settings)
-        self._file_camera = (
-            Camera.from_yaml(settings.calibration_file, rectified) if settings.calibration_file else None
-        )
-        mask = read_mask(settings.mask) if settings.mask else None
-        forecaster = Forecaster(
-            self._file_camera or (stand_in_camera() if mask is None else stand_in_camera(mask.shape)),
-            settings.horizons or None,
-            settings.model or None,
-            settings.device,
-            "on" if settings.adapt_gradients else "scale",
+        self._cameras = {name: self._read_camera(name) for name in settings.cameras or ("",)}
+        masks = {name: read_mask(own.mask) for name, (own, _) in self._cameras.items() if own.mask}
+        cameras = {
+            name: (camera or (stand_in_camera(masks[name].shape) if name in masks else stand_in_camera()), None)
+            for name, (_, camera) in self._cameras.items()
+        }
+        rig = Rig(
+            cameras,
+            masks=masks,
+            horizons=settings.horizons or None,
+            model=settings.model or None,
+            device=settings.device,
+            adapt="on" if settings.adapt_gradients else "scale",
             realtime=True,
             camera_height=settings.camera_height or None,
-            mask=mask,
+            vehicle=settings.vehicle,
         )
-        forecaster.adapter.enabled = settings.adapt
-        warm_up(forecaster)
-        self._configured = forecaster, Outputs(self, forecaster.horizons, forecaster.outputs)
+        for forecaster in rig.forecasters.values():
+            forecaster.adapter.enabled = settings.adapt
+            warm_up(forecaster)
+        self._configured = rig, Outputs(self, rig.horizons, rig.outputs, list(cameras))
+        taken = ", ".join(
+            f"{self.resolve_topic_name(input_topic(name, 'image'))} as "
+            f"{'rectified' if is_rectified(self, name, settings) else 'raw'}"
+            for name in cameras
+        )
         self.get_logger().info(
-            f"forecasting {list(forecaster.horizons)} s ahead on {forecaster.device} in {forecaster.dtype}; "
-            f"taking {self.resolve_topic_name('image')} as {'rectified' if rectified else 'raw'}"
+            f"forecasting {list(rig.horizons)} s ahead on {rig.device} in {forecaster.dtype}; taking {taken}"
         )
+
+    def _read_camera(self, name: str) -> tuple[OwnParameters, Camera | None]:
+        own: OwnParameters = self.settings
+        if name:
+            if shared := [key for key in OwnParameters.model_fields if getattr(own, key)]:
+                raise InputError(f"with several cameras, each has its own {shared[0]}: set {name}.{shared[0]}")
+            own = DeclaredParameters(self, OwnParameters, f"{name}.").read()
+        rectified = is_rectified(self, name, self.settings)
+        return own, Camera.from_yaml(own.calibration_file, rectified) if own.calibration_file else None
 
     def _activate(self) -> None:
         assert self._configured is not None
-        forecaster, outputs = self._configured
-        inputs = Inputs(self, self.settings, self._file_camera, self._status)
-        self._active = inputs, Worker(forecaster, self._lock, inputs, outputs, self._status, self.get_clock())
+        rig, outputs = self._configured
+        inputs = Inputs(self, self.settings, self._cameras, self._status)
+        self._active = inputs, Worker(rig, self._lock, inputs, outputs, self._status, self.get_clock())
 
     def _deactivate(self) -> None:
         if self._active is not None:
@@ -151,8 +168,8 @@ class FutureDepthNode(LifecycleNode):
     def _release(self) -> None:
         self._deactivate()
         if self._configured is not None:
-            (forecaster, outputs), self._configured = self._configured, None
-            forecaster.close()
+            (rig, outputs), self._configured = self._configured, None
+            rig.close()
             outputs.close()
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
@@ -161,10 +178,12 @@ class FutureDepthNode(LifecycleNode):
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         if self._configured is not None:
-            if fixed := [name for name, value in settings if name != "adapt" and value != getattr(self.settings, name)]:
+            fixed = [name for name, value in settings if name != "adapt" and value != getattr(self.settings, name)]
+            if fixed := fixed + [each.name for each in changes if each.name.partition(".")[0] in self._cameras]:
                 return SetParametersResult(successful=False, reason=f"{fixed[0]} can change only while unconfigured")
             with self._lock:
-                self._configured[0].adapter.enabled = settings.adapt
+                for forecaster in self._configured[0].forecasters.values():
+                    forecaster.adapter.enabled = settings.adapt
         return SetParametersResult(successful=True)
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -184,12 +203,13 @@ class FutureDepthNode(LifecycleNode):
     def _on_save_model(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.message = "the node is not configured"
         if self._configured is not None:
-            path = (
-                Path(self.settings.save_folder).expanduser() / f"adapted-{datetime.now():%Y%m%d-%H%M%S-%f}.safetensors"
-            )
+            folder, now = Path(self.settings.save_folder).expanduser(), f"{datetime.now():%Y%m%d-%H%M%S-%f}"
             try:
-                self._configured[0].save_model(path)  # without the lock, so that forecasts go on meanwhile
-                response.success, response.message = True, str(path)
+                paths = []
+                for name, forecaster in self._configured[0].forecasters.items():
+                    paths.append(folder / f"{name or 'adapted'}-{now}.safetensors")
+                    forecaster.save_model(paths[-1])  # without the lock, so that forecasts go on meanwhile
+                response.success, response.message = True, "\n".join(map(str, paths))
             except (InputError, OSError) as error:
                 response.message = f"the model was not saved: {error}"
                 self._status.fault("saving", response.message)
@@ -202,15 +222,12 @@ class FutureDepthNode(LifecycleNode):
             level = DiagnosticStatus.ERROR if self._failure else DiagnosticStatus.WARN
             report = DiagnosticStatus(level=level, name=name, message=self._failure or f"the node is {state}")
         else:
-            (forecaster, _), (inputs, worker) = self._configured, self._active
+            (rig, _), (inputs, worker) = self._configured, self._active
             inputs.explain_silence()
-            adapter = forecaster.adapter
-            details = {
-                "device": str(forecaster.device),
-                "odometry": worker.motion_source,
-                "adaptation": adapter.state,
-                "adaptation_steps": str(adapter.steps),
-            }
+            details = {"device": str(rig.device), "odometry": worker.motion_source, "plan": worker.plan_source}
+            for camera, forecaster in rig.forecasters.items():
+                key, adapter = f"{camera}.adaptation".lstrip("."), forecaster.adapter
+                details |= {key: adapter.state, f"{key}_steps": str(adapter.steps)}
             report = self._status.report(name, details)
         self._diagnostics.publish(
             DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=[report])

@@ -19,6 +19,21 @@
     # Where the service ~/save_model writes.
     save_folder: ~/.ros/fdp
 
+    # The vehicle's box in metres, for checking the plan. It passes under and over what lies outside these heights.
+    vehicle_width: 1.8
+    vehicle_length: 4.5
+    vehicle_height: 1.9
+    lowest_obstacle: 0.2
+    # x of its front in the base frame, or ahead of a camera that has no mount. Unset: 1.7 m ahead of the camera.
+    # vehicle_front: 3.6
+    # Seconds after its stamp at which a plan is dropped.
+    plan_timeout: 1.5
+
+    # Several cameras, on topics such as front/image. Each has its own mask, calibration_file and camera_mount.
+    # cameras: [front, left]
+    # left:
+    #   camera_mount: [1.0, 0.9, 1.4, 0.0, 0.0, 1.571]
+
     # A ROS calibration YAML, for a camera that publishes no camera_info.
     calibration_file: ""
     # true if the images are undistorted already. auto: if the image topic has `rect` in its name.

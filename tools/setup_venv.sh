@@ -41,9 +41,9 @@ if [ "$(cat .venv/made-for 2>/dev/null)" != "$made_for" ] || [ ! -x .venv/bin/py
 fi
 
 extras=$(IFS=,; echo "$*")
-wanted=$(cat pyproject.toml constraints.txt tools/build_tf2_msgs.py <(pwd) | cksum)
+wanted=$(cat pyproject.toml constraints.txt tools/build_messages.py <(pwd) | cksum)
 if [ "$(cat ".venv/ready-$extras" 2>/dev/null)" != "$wanted" ]; then
     "$uv" pip install --quiet --python .venv --compile-bytecode --constraints constraints.txt -e ".${extras:+[$extras]}"
-    if [ -z "${ROS_DISTRO:-}" ]; then .venv/bin/python tools/build_tf2_msgs.py; fi
+    if [ -z "${ROS_DISTRO:-}" ]; then .venv/bin/python tools/build_messages.py; fi
     echo "$wanted" >".venv/ready-$extras"
 fi

@@ -3,17 +3,18 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tqdm import tqdm
 from tyro.conf import Positional
 
 from fdp_core.cli.options import ForecastingOptions
-from fdp_core.drives import open_drive
+from fdp_core.drives import Drive, open_drive
 from fdp_core.errors import InputError
 from fdp_core.files import require_distinct, require_new, require_unused
 from fdp_core.horizons import check_horizons
 from fdp_core.outputs.folder import ForecastFolder
-from fdp_core.outputs.video import write_video
+from fdp_core.outputs.video import PicturesFromAbove, write_video
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +26,7 @@ class Predict(ForecastingOptions):
     out: Path
     """A new or empty folder."""
     video: Path | None = None
-    """Also write this new .mp4: the camera, each forecast and what then happened, side by side."""
+    """Also write this new .mp4: the camera, each forecast, what then happened, and the view from above."""
     bag: Path | None = None
     """Also write the node's topics to this new bag folder, for rviz and Foxglove."""
     save_model: Path | None = None
@@ -39,8 +40,12 @@ class Predict(ForecastingOptions):
         require_distinct({"--out": self.out, "--video": self.video, "--bag": self.bag, "--save-model": self.save_model})
         if self.video and self.video.suffix.lower() != ".mp4":
             raise InputError(f"--video {self.video} must end in .mp4")
+        with TemporaryDirectory() as scratch:
+            self._forecast(drive, horizons, PicturesFromAbove(scratch))
 
+    def _forecast(self, drive: Drive, horizons: tuple[float, ...] | None, above: PicturesFromAbove) -> None:
         from fdp_core.forecaster import Forecaster, forecast_drive
+        from fdp_core.outputs.planner_topics import Answers
         from fdp_core.outputs.summary import DriveSummary
 
         forecaster = Forecaster(
@@ -64,6 +69,8 @@ class Predict(ForecastingOptions):
                     folder.write(frame.name, horizon, depth_m, forecast.camera)
                 if self.bag:
                     add_to_bag(frame, forecast)
+                if self.video and (answers := Answers.of(forecast)):
+                    above.write(frame.name, answers.picture)
                 summary.add(frame, forecast)
         print(f"Wrote {summary.frames} frames at {list(forecaster.horizons)} s to {self.out}, on {forecaster.device}.")
         print(summary)
@@ -71,4 +78,5 @@ class Predict(ForecastingOptions):
             forecaster.save_model(self.save_model)
             print(f"Wrote {self.save_model}: {forecaster.adapter.state}.")
         if self.video:
-            write_video(drive, folder, self.video, [each for each in forecaster.horizons if each][-4:] or [0.0])
+            shown = [each for each in forecaster.horizons if each][-4:] or [0.0]
+            write_video(drive, folder, above if "clouds" in forecaster.outputs else None, self.video, shown)

@@ -9,10 +9,12 @@ from fdp_core.drives.folder import FolderDrive, holds_pictures, is_drive_folder
 from fdp_core.drives.kitti import VALIDATION_DRIVES, KittiDrive, colour_cameras
 from fdp_core.drives.options import DriveOptions, KittiOptions
 from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.drives.synthetic.world import crossing_street
 from fdp_core.drives.video import VIDEO_SUFFIXES, VideoDrive
 from fdp_core.errors import InputError
 
 __all__ = [
+    "CROSSING",
     "SYNTHETIC",
     "Drive",
     "DriveOptions",
@@ -24,7 +26,8 @@ __all__ = [
     "open_drive",
 ]
 
-SYNTHETIC = "synthetic"
+SYNTHETIC, CROSSING = "synthetic", "synthetic-crossing"
+_BUILT_IN = {SYNTHETIC: SyntheticDrive, CROSSING: lambda: SyntheticDrive(crossing_street(), frames=90)}
 _BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".bag.active")
 
 _log = logging.getLogger(__name__)
@@ -40,8 +43,8 @@ def open_drive(path: str | Path, options: DriveOptions | None = None) -> Drive:
     """A drive folder, a KITTI raw drive, a bag, a video, plain pictures, or the built-in street, `synthetic`."""
     path, options = Path(path).expanduser(), options or DriveOptions()
     if not path.exists():
-        if str(path) == SYNTHETIC:
-            return SyntheticDrive()
+        if str(path) in _BUILT_IN:
+            return _BUILT_IN[str(path)]()
         raise InputError(f"drive {path} does not exist")
     if is_drive_folder(path):
         return FolderDrive(path, options)
@@ -69,8 +72,8 @@ def find_drives(
     """The drive `root`, the drive folders directly in it, or the split of the KITTI drives in it, with both cameras."""
     root, options = root.expanduser(), DriveOptions(**vars(options or KittiOptions()))
     if not root.exists():
-        if str(root) == SYNTHETIC:
-            return [SyntheticDrive()]
+        if str(root) in _BUILT_IN:
+            return [_BUILT_IN[str(root)]()]
         raise InputError(f"{root} does not exist")
     if is_bag(root) and not is_drive_folder(root) and not any(root.glob("*/images")):
         raise InputError(f"the bag {root} has no depth maps: `fdp prepare` makes a drive folder with them from it")

@@ -25,11 +25,23 @@ def format_scores(drives: list[tuple[str, list[Score]]]) -> str:
     titles = dict(
         zip(
             COLUMNS,
-            (*METRIC_TITLES, "copy", "warp", "in 90%", "recall", "false", "phantom", "found", "users"),
+            (
+                *METRIC_TITLES,
+                "copy",
+                "warp",
+                "along",
+                "in 90%",
+                "recall",
+                "false",
+                "phantom",
+                "found",
+                "users",
+                "contact",
+            ),
             strict=True,
         )
     )
-    columns = list(dict.fromkeys(("abs_rel", "copy_abs_rel", "warp_abs_rel", *COLUMNS)))
+    columns = list(dict.fromkeys(("abs_rel", "copy_abs_rel", "warp_abs_rel", "along_abs_rel", *COLUMNS)))
     rows = [
         [name, f"{score.horizon_s:g} s", *map(score.means.get, columns), score.frames, score.skipped]
         for name, scores in drives

@@ -6,6 +6,7 @@ import numpy as np
 from tqdm import tqdm
 
 from fdp_core.drives.base import IndexedDrive
+from fdp_core.evaluation.driven_path import DrivenPaths
 from fdp_core.evaluation.metrics import Truth
 from fdp_core.evaluation.planner import obstacle_scores
 from fdp_core.evaluation.protocol import Protocol
@@ -35,6 +36,7 @@ def evaluate(
             parts = []
             for clip in protocol.clips(drive):
                 scorer = Scorer(clip, horizons, protocol.crop, protocol.first_frame)
+                paths = DrivenPaths(scorer, horizons)
                 if any(protocol.scored_frames(clip, horizon) for horizon in horizons):
                     for frame, forecast in forecast_drive(forecaster, clip, odometry, progress.update):
                         if summary is not None:
@@ -43,6 +45,8 @@ def evaluate(
                         scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
                         if forecast.scene is not None and not copy:
                             scorer.extend(frame.index, partial(_geometric_scores, forecast))
+                            paths.add(frame.index, frame.pose, forecast)
+                    paths.finish()
                 else:
                     progress.update(len(clip))
                 parts.append(scorer.scores())

@@ -16,12 +16,14 @@ COLUMNS = (
     *METRICS,
     "copy_abs_rel",
     "warp_abs_rel",
+    "along_abs_rel",
     "coverage",
     "recall",
     "false_lane",
     "phantom",
     "found",
     "road_user_abs_rel",
+    "false_contact",
 )
 
 Images = Mapping[float, np.ndarray | None]
@@ -88,6 +90,9 @@ class Scorer:
         for horizon in self._horizons:
             if (truth := self._truth_for(index, horizon)) is not None:
                 self._rows[horizon][index] |= more(horizon, truth)
+
+    def scores_at(self, index: int, horizon_s: float) -> bool:
+        return self._truth_for(index, horizon_s) is not None
 
     def scores(self) -> list[Score]:
         has_copy = any("copy_abs_rel" in row for rows in self._rows.values() for row in rows.values())

@@ -16,4 +16,5 @@ def plain_warp(forecast: Forecast, horizon_s: float) -> np.ndarray:
     pose = points.new_tensor(invert(exp_twist(horizon_s * forecast.scene.ego.last_twist)))
     moved = torch.tensordot(pose[:3, :3], points, 1) + pose[:3, 3, None, None]
     depth_m = draw_points(moved[None], points[2], points[2], surfaces.camera)[0][0, 0].numpy()
+    depth_m = np.where(np.isinf(depth_m), surfaces.depth_m, depth_m)
     return depth_m if forecast.levelling is None else forecast.levelling(depth_m)

@@ -1,1 +1,1 @@
-"""A Scene to answers: depth images and clouds, for any horizon."""
+"""A Scene to answers: depth images, clouds, grids, scans and the clearance of plans."""

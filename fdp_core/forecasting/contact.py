@@ -1,5 +1,7 @@
 """Keeping in a depth image what the vehicle would have hit. It would leave the view, under the camera or behind it."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -8,7 +10,17 @@ from fdp_core.geometry.drawing import CONTACT_DEPTH_M
 from fdp_core.perception.scene import Scene
 
 
-def contact_columns(scene: Scene, horizon_s: float, pose: np.ndarray, settings: ImageSettings) -> np.ndarray | None:
+class Bumper(NamedTuple):
+    """The edge of the vehicle that the camera looks over: its Z, and X of its ends."""
+
+    ahead_m: float
+    left_m: float
+    right_m: float
+
+
+def contact_columns(
+    scene: Scene, horizon_s: float, pose: np.ndarray, bumper: Bumper, settings: ImageSettings
+) -> np.ndarray | None:
     """(w,): the depth of what blocks each column of the future view, or +Inf. None if nothing would be hit.
 
     `pose` is present_from_future. A thing keeps the width that it has in the picture now.
@@ -16,15 +28,15 @@ def contact_columns(scene: Scene, horizon_s: float, pose: np.ndarray, settings: 
     camera, (aside_m, _, driven_m) = scene.surfaces.camera, pose[:3, 3].tolist()
     moved_m = scene.traffic.cautious_displacement_m(horizon_s)
     closing_m = driven_m - moved_m[2]
-    reached = (scene.surfaces.depth_m - closing_m < settings.front_m) & (closing_m > CONTACT_DEPTH_M)
+    reached = (scene.surfaces.depth_m - closing_m < bumper.ahead_m) & (closing_m > CONTACT_DEPTH_M)
     chosen = np.flatnonzero(reached & ~scene.road.mask)
     if not len(chosen):
         return None
     (x, y, z), closing_m = scene.surfaces.points.reshape(3, -1)[:, chosen], closing_m.ravel()[chosen]
     # At this share of the horizon the vehicle draws level with a point, and is that far round its bend.
-    share = z / np.maximum(closing_m, z - settings.front_m)
+    share = z / np.maximum(closing_m, z - bumper.ahead_m)
     off_path_m = x + share * moved_m[0].ravel()[chosen] - aside_m * share**2
-    hit = (np.abs(off_path_m) < settings.half_width_m) & (y > -settings.path_top_m)
+    hit = (off_path_m > bumper.left_m) & (off_path_m < bumper.right_m) & (y > -settings.path_top_m)
     if np.square(z[hit]).sum() / (camera.fx * camera.fy) < settings.min_contact_m2:
         return None
     columns = np.rint(camera.fx * off_path_m[hit] / z[hit] + camera.cx).clip(0, camera.width - 1).astype(np.intp)

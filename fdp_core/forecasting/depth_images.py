@@ -1,14 +1,15 @@
 """Future depth images: a scene's points, moved, drawn into each future view, and refined."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from fdp_core.forecasting.contact import contact_columns
+from fdp_core.forecasting.contact import Bumper, contact_columns
 from fdp_core.forecasting.manoeuvres import cover_manoeuvres
+from fdp_core.forecasting.neighbours import Neighbour, borrowed_points
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.drawing import CONTACT_DEPTH_M, draw_points
@@ -33,16 +34,18 @@ class DepthImages(DeviceFunction):
         rays = torch.from_numpy(self._rays).to(device)
         self._right, self._down = (rays[None, None, ..., axis].contiguous() for axis in (0, 1))  # X / Z and Y / Z
 
-    def __call__(self, scene: Scene, poses: Mapping[float, np.ndarray]) -> tuple[Images, Images]:
+    def __call__(
+        self, scene: Scene, poses: Mapping[float, np.ndarray], bumper: Bumper, neighbours: Sequence[Neighbour] = ()
+    ) -> tuple[Images, Images]:
         """Depth and its 90% interval, (H, W) metres each, for each horizon's present_from_future."""
         halves = {0.0: (scene.surfaces.depth_m, scene.surfaces.interval_90)}
         if ahead := {horizon: pose for horizon, pose in poses.items() if horizon > 0}:
             for (horizon, pose), (half_m, interval_90, seen) in zip(
-                ahead.items(), self._draw(scene, ahead), strict=True
+                ahead.items(), self._draw(scene, ahead, neighbours), strict=True
             ):
                 if (hidden := np.isnan(scene.surfaces.depth_m)).any():
                     half_m[(seen == 0) & self._was_hidden(hidden, half_m, pose)] = np.nan
-                if (contact_m := contact_columns(scene, horizon, pose, self._settings)) is not None:
+                if (contact_m := contact_columns(scene, horizon, pose, bumper, self._settings)) is not None:
                     np.fmin(half_m, contact_m, out=half_m, where=np.isfinite(contact_m))
                 cover_manoeuvres(interval_90, half_m, scene, horizon, pose, self._settings)
                 halves[horizon] = half_m, interval_90
@@ -62,7 +65,7 @@ class DepthImages(DeviceFunction):
         pixels = np.add(pixels, (self._half.cx, self._half.cy)).astype(np.float32)
         return hidden | cv2.remap(hidden.view(np.uint8), pixels, None, cv2.INTER_NEAREST).view(bool)
 
-    def _draw(self, scene: Scene, poses: Mapping[float, np.ndarray]) -> np.ndarray:
+    def _draw(self, scene: Scene, poses: Mapping[float, np.ndarray], neighbours: Sequence[Neighbour]) -> np.ndarray:
         """(T, 3, h, w): depth, the interval over the depth, and 1 where a point landed or else 0."""
         settings, surfaces, ego = self._settings, scene.surfaces, scene.ego
         path_interval_mps = settings.path_interval_per_m * ego.speed_mps if ego.known else settings.unknown_speed_mps
@@ -74,11 +77,14 @@ class DepthImages(DeviceFunction):
         plane = _NO_ROAD if scene.road.plane is None else scene.road.plane
         # The road ahead will look as it does now. Moving it would only add the errors of its slope and of the path.
         inputs = moved, (surfaces.depth_m, surfaces.interval_90, ~scene.road.mask), moves, motion, plane
-        return self.run(*(np.asarray(part, np.float32) for part in inputs))[0]
+        borrowed = [
+            borrowed_points(neighbours, self._half, horizon, invert(poses[horizon])) for horizon in poses if neighbours
+        ]
+        return self.run(*(np.asarray(part, np.float32) for part in (*inputs, borrowed) if len(part)))[0]
 
     def on_device(self, *inputs: Tensor) -> list[Tensor]:
         """`moves`, (T, 3, 4), take the `moved` points, (T, 3, h, w), to each future camera."""
-        moved, (known_m, present_interval, left_behind), moves, motion, plane = inputs
+        moved, (known_m, present_interval, left_behind), moves, motion, plane, *borrowed = inputs
         # Points that are NaN land nowhere.
         settings, present_m, present_interval = (
             self._settings,
@@ -87,7 +93,11 @@ class DepthImages(DeviceFunction):
         )
         seconds, _, _, path_interval_m = motion.T[..., None, None, None]
         points = (moves[..., :3] @ moved.flatten(2)).view_as(moved) + moves[..., 3:, None] * left_behind
-        depth_m, interval, seen = draw_points(points, present_m, present_interval * present_m, self._half)
+        sizes = torch.stack([present_m, present_interval * present_m]).expand(len(points), -1, -1, -1)
+        if borrowed:
+            points, sizes = torch.cat([points, borrowed[0][:, :3]], 2), torch.cat([sizes, borrowed[0][:, 3:]], 2)
+        depth_m, interval, seen = draw_points(points, sizes[:, 0], sizes[:, 1], self._half)
+        depth_m = torch.where(depth_m.isinf(), present_m, depth_m)  # with nothing seen at all
         # Nothing that was hidden lies under the road.
         level_m, roll, pitch = plane
         road_m = level_m / (self._down - roll * self._right - pitch).clamp(min=1e-6)

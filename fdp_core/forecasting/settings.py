@@ -1,4 +1,4 @@
-"""The tuned numbers of the depth images and the clouds."""
+"""The tuned numbers of the depth images, the clouds and the view from above."""
 
 from pydantic import PositiveFloat, PositiveInt
 
@@ -11,9 +11,6 @@ class ImageSettings(Settings):
     path_top_m: PositiveFloat = 1.0
     path_length_m: PositiveFloat = 30.0
 
-    # What comes within this of the camera is hit, and stays in the image: a car's front, and half its width.
-    front_m: PositiveFloat = 1.7
-    half_width_m: PositiveFloat = 0.9
     min_contact_m2: PositiveFloat = 0.1  # less than a bollard shows; smaller is the fringe of an edge
 
     interval_90_per_error: PositiveFloat = 2.0  # of the error that the horizon adds; fitted to hold 90% of returns
@@ -39,3 +36,26 @@ class CloudSettings(Settings):
     shielded_half_width_m: PositiveFloat = 1.2  # of the lane, outside which it is kept
     shielded_ratio: PositiveFloat = 0.8
     blurred_interval_90: PositiveFloat = 0.5
+    remembered_90_m: PositiveFloat = 0.8  # of a thing out of view, which was ranged from about 7 m
+
+
+class GroundSettings(Settings):
+    cell_m: PositiveFloat = 0.1  # one standing point is kept for each
+    mover_cell_m: PositiveFloat = 0.2
+    speed_step_mps: PositiveFloat = 1.0  # what moves and is not tracked is grouped by its velocity
+    min_mover_m2: PositiveFloat = 0.15  # half of a child; less is the fringe of something else, and stands
+    farthest_m: PositiveFloat = 60.0  # of the clear road: further on, one row of pixels spans many metres
+    blind_margin_m: PositiveFloat = 0.3  # beside the vehicle, which a long lens never sees from close by
+    usual_height_m: PositiveFloat = 1.65  # of a camera with no mount, until it has seen the road
+
+    halo_px: PositiveInt = 3  # around a moving object
+    halo_range: PositiveFloat = 0.3  # in log depth, from that object's
+    # A pile is the points of three columns and three steps of range. A step is a share of the range plus an offset.
+    pile_range: PositiveFloat = 0.03
+    pile_from_m: PositiveFloat = 3.0
+    min_pile: PositiveInt = 7
+    min_pile_m: PositiveFloat = 0.15  # its height
+
+    obstacles_kept_s: PositiveFloat = 5.0  # out of view: at walking pace, long enough to pass a car
+    road_kept_s: PositiveFloat = 3.0  # under the picture. Shorter, since somebody may step there
+    kept_every_s: PositiveFloat = 0.15

@@ -17,10 +17,11 @@ def draw_points(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Dense depth, the interval over the depth, and 1 where a point landed or else 0: (T, 1, H, W) each.
 
-    `points` is (T, 3, H, W), in the frame of each future camera; `interval_90_m` is (H, W). The nearest point wins a
-    pixel. One that has come much nearer is drawn into a coarser grid, so that nothing shows through its surface.
+    `points` is (T, 3, h, w), in the frame of each future camera, and the next two are (T, h, w) or (h, w). The nearest
+    point wins a pixel. One that has come much nearer is drawn into a coarser grid, so that nothing shows through it.
+    Where no point lands at all, the depth is +Inf.
     """
-    count, (height, width) = len(points), present_depth_m.shape
+    count, height, width = len(points), camera.height, camera.width
     inverse = points[:, 2].clamp(min=CONTACT_DEPTH_M).reciprocal()
     column = points[:, 0] * inverse * camera.fx + (camera.cx + 0.5)
     row = points[:, 1] * inverse * camera.fy + (camera.cy + 0.5)
@@ -47,9 +48,7 @@ def draw_points(
         # In every grid: the side of a car that is being passed stretches by more than it grows.
         image = _close_cracks(torch.maximum(finer, _double(image, finer)))
     seen = (image[:, :1] > 0).float()
-    filled = _fill_holes(image[:, :1], seen)
-    # With nothing seen at all, the present is the best guess.
-    return torch.where(filled > 0, filled.reciprocal(), present_depth_m), image[:, 1:], seen
+    return _fill_holes(image[:, :1], seen).reciprocal(), image[:, 1:], seen
 
 
 def _double(image: Tensor, like: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.poses import pose_to_quaternion
 
-_FLOAT32 = 7  # of PointField
+_DATATYPES = {"f": 7, "u": 6}  # PointField's FLOAT32 and UINT32
 
 
 class MessageBuilder:
@@ -51,10 +51,10 @@ class MessageBuilder:
         )
 
     def cloud(self, header: Any, points: np.ndarray) -> Any:
-        """From (N, 3) float32."""
+        """From (N,) records, whose fields are float32 or uint32."""
         fields = [
-            self.make("sensor_msgs/PointField", name=name, offset=4 * axis, datatype=_FLOAT32, count=1)
-            for axis, name in enumerate("xyz")
+            self.make("sensor_msgs/PointField", name=name, offset=offset, datatype=_DATATYPES[kind.kind], count=1)
+            for name, (kind, offset) in points.dtype.fields.items()
         ]
         return self.make(
             "sensor_msgs/PointCloud2",
@@ -63,11 +63,17 @@ class MessageBuilder:
             width=len(points),
             fields=fields,
             is_bigendian=False,
-            point_step=12,
-            row_step=12 * len(points),
+            point_step=points.itemsize,
+            row_step=points.nbytes,
             data=_bytes(points),
             is_dense=True,
         )
+
+    def point(self, x: float, y: float, z: float = 0.0) -> Any:
+        return self.make("geometry_msgs/Point", x=float(x), y=float(y), z=float(z))
+
+    def vector(self, x: float, y: float, z: float) -> Any:
+        return self.make("geometry_msgs/Vector3", x=float(x), y=float(y), z=float(z))
 
     def pose(self, pose: np.ndarray) -> Any:
         position, orientation = self._placed("geometry_msgs/Point", pose)

@@ -50,15 +50,19 @@ class EgoState:
     mount: np.ndarray | None  # base_from_optical
     frame_from_optical: np.ndarray  # to the frame that the image names
     warnings: tuple[str, ...]
+    base: str  # the frame that `mount` is in
 
 
 class EgoSensors:
     """Takes whatever a vehicle publishes of its motion. Values that are no pose raise InputError."""
 
-    def __init__(self, camera_mount: Sequence[float] | None = None, odom_frame: str = "odom") -> None:
+    def __init__(
+        self, camera_mount: Sequence[float] | None = None, odom_frame: str = "odom", tree: TransformTree | None = None
+    ) -> None:
+        """Several cameras may share one `tree`."""
         self._given_mount = base_from_mounted_camera(camera_mount) if camera_mount else None
         self._odom_frame = frame_name(odom_frame)
-        self._tree = TransformTree()
+        self._tree = tree or TransformTree()
         self._odometry: OdometryTrack | None = None
         self._speeds = SpeedTrack()
         self._pose_timing, self._speed_timing = StreamTiming("odometry"), StreamTiming("the speed")
@@ -106,6 +110,7 @@ class EgoSensors:
             self._steady_mount(frame, axes, rectification),
             self._frame_from_optical(frame, axes, camera),
             tuple(warnings),
+            (self._vehicle(frame) if self._given_mount is None else None) or self._base(),
         )
 
     def at(self, stamp: float, frame: str) -> tuple[np.ndarray | None, float | None]:
@@ -131,6 +136,21 @@ class EgoSensors:
         if (frame_from_sensor := self._tree.lookup(frame, sensor)) is None:
             return None
         return invert(self._frame_from_optical(frame, self._axes(frame), camera)) @ frame_from_sensor
+
+    def camera_from_fixed(self, fixed: str, stamp: float, frame_id: str, camera: Camera) -> np.ndarray | None:
+        """The rectified optical frame at that time, from a frame that stays behind, such as odom or map."""
+        frame = frame_name(frame_id)
+        track, pose = self._source(frame)[1], self.at(stamp, frame)[0]
+        if track is None or pose is None:
+            return None
+        # The newest map to odom: it changes slowly, and is often stamped ahead.
+        odom_from_fixed = self._tree.lookup(frame_name(track.parent), fixed)
+        return None if odom_from_fixed is None else invert(pose @ self._rectification(camera)) @ odom_from_fixed
+
+    def rides_along(self, other: str, frame_id: str) -> bool:
+        """Whether that frame is fixed to the vehicle."""
+        roots = {self._tree.static_root(name) for name in (frame_name(frame_id), self._base())}
+        return self._tree.static_root(other) in roots
 
     def _base(self) -> str:
         """The frame that camera_mount is given in."""

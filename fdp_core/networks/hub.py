@@ -107,6 +107,9 @@ class HubRuntime:
         self.device, self._metric = device, copy.deepcopy(metric)
         self._metric.model.to(device, dtype)
 
+    def for_another_camera(self) -> "HubRuntime":
+        return self
+
     def __call__(self, frame: FrameInput, horizon: float = 0.0) -> PresentDepth:
         inverse = functional.avg_pool2d(1 / self._metric.depth_m(frame.rgb)[None], 2)[0]
         log_depth = -inverse.log().cpu().numpy()

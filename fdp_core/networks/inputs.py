@@ -28,6 +28,8 @@ class FrameInput:
     hidden: np.ndarray | None = None  # (H / 2, W / 2) bool: outside the lens, or under the user's mask
     axis_down: float = 0.0  # Y / Z of the real camera's optical axis, where the view is a levelled one
     detail: np.ndarray | None = None  # (1.5 H, 1.5 W) uint8 grey, for measuring small things
+    levelling: Levelling | None = None  # back to the real camera, where the view is a levelled one
+    mount: np.ndarray | None = None  # 4x4: the vehicle's base frame from the view's
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -58,7 +60,12 @@ class Preprocessor:
         self._hidden = hidden[::2, ::2] | hidden[1::2, 1::2] if hidden.any() else None
 
     def __call__(
-        self, rgb: np.ndarray, stamp: float = 0.0, pose: np.ndarray | None = None, speed_mps: float | None = None
+        self,
+        rgb: np.ndarray,
+        stamp: float = 0.0,
+        pose: np.ndarray | None = None,
+        speed_mps: float | None = None,
+        mount: np.ndarray | None = None,
     ) -> FrameInput:
         if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.shape != self._shape:
             found = f"{rgb.dtype} {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
@@ -69,12 +76,22 @@ class Preprocessor:
             raise InputError("the pose must be a finite, rigid 4x4 transform")
         if speed_mps is not None and not math.isfinite(speed_mps):
             raise InputError(f"the speed must be finite, not {speed_mps}")
-        if pose is not None and self.levelling is not None:
-            pose = pose @ compose(self.levelling.camera_from_level, (0, 0, 0))
+        if self.levelling is not None:
+            turn = compose(self.levelling.camera_from_level, (0, 0, 0))
+            pose, mount = (None if each is None else each @ turn for each in (pose, mount))
         halved = self._resample_detail.halved(np.ascontiguousarray(rgb))
         detail = self._resample_detail(cv2.cvtColor(halved, cv2.COLOR_RGB2GRAY))
         return FrameInput(
-            self._resample(halved), self.view, stamp, pose, speed_mps, self._hidden, self._axis_down, detail
+            self._resample(halved),
+            self.view,
+            stamp,
+            pose,
+            speed_mps,
+            self._hidden,
+            self._axis_down,
+            detail,
+            self.levelling,
+            mount,
         )
 
     def _masked(self, mask: np.ndarray) -> np.ndarray:

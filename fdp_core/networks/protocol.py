@@ -97,6 +97,9 @@ class PresentRuntime(Protocol):
     def __call__(self, frame: FrameInput, horizon: float = 0.0) -> PresentDepth:
         """`horizon` is Y / Z of the direction of travel."""
 
+    def for_another_camera(self) -> "PresentRuntime":
+        """One that shares all that never adapts."""
+
     def trainable_decoder(self) -> nn.Module | None:
         """A copy in fp32, for adaptation. None if the network takes no gradient steps."""
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from fdp_core.drives import Frame
 from fdp_core.files import require_new, writing
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.geometry.poses import BODY_FROM_OPTICAL
+from fdp_core.messages import vision_msgs
 from fdp_core.messages.building import MessageBuilder
-from fdp_core.outputs.topics import CAMERA_FRAME, TF, forecast_messages, topic_types
+from fdp_core.outputs.planner_topics import Answers, picture_from_above, planner_messages
+from fdp_core.outputs.topics import CAMERA_FRAME, TF, forecast_messages, ground_frame, topic_types
 from fdp_core.program import signals_put_off
 
 
@@ -23,6 +27,8 @@ def forecast_bag(
 ) -> Iterator[Callable[[Frame, Forecast], None]]:
     """Gives a function that adds a frame's forecast. With no mount, base_link is at the camera."""
     store, types = get_typestore(Stores.ROS2_JAZZY), topic_types(horizons, outputs)
+    for name, fields in vision_msgs.DEFINITIONS.items():
+        store.register(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
     build = MessageBuilder(lambda kind, **fields: store.types[kind.replace("/", "/msg/")](**fields))
     with _open_bag(path) as writer:
         connections = {
@@ -43,8 +49,13 @@ def forecast_bag(
             mount = BODY_FROM_OPTICAL if frame.mount is None else frame.mount
             mounting = build.transform(build.header(stamp, "base_link"), CAMERA_FRAME, mount)
             write(TF, build.make("tf2_msgs/TFMessage", transforms=[mounting]), stamp_s)
-            header = build.header(stamp, CAMERA_FRAME)
-            for topic, message in forecast_messages(build, forecast, horizons, header, frame.rgb, types.__contains__):
+            header, answers, mounted = build.header(stamp, CAMERA_FRAME), Answers.of(forecast), frame.mount is not None
+            vehicle = build.header(stamp, "base_link" if mounted else ground_frame(CAMERA_FRAME))
+            wanted, picture = types.__contains__, partial(picture_from_above, answers)
+            for topic, message in chain(
+                forecast_messages(build, forecast, horizons, header, frame.rgb, wanted, picture, mounted=mounted),
+                planner_messages(build, answers, horizons, vehicle, wanted),
+            ):
                 write(topic, message, stamp_s)
 
         yield add

@@ -13,17 +13,38 @@ from fdp_core.files import require_new
 from fdp_core.geometry.resampling import Resampler
 from fdp_core.horizons import frame_at
 from fdp_core.outputs.folder import ForecastFolder
-from fdp_core.outputs.pictures import captioned, colour_depth
+from fdp_core.outputs.from_above import nothing_known
+from fdp_core.outputs.pictures import captioned, colour_depth, colour_scale, side_by_side
 
 _PANEL_WIDTH = 608
 
 
-def write_video(drive: Drive, forecasts: ForecastFolder, path: Path, horizons: Sequence[float] = (0.3, 1.0)) -> None:
+class PicturesFromAbove:
+    """Each frame's, kept in a folder until the video is made."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+
+    def write(self, name: str, rgb: np.ndarray) -> None:
+        (self._folder / f"{name}.png").write_bytes(cv2.imencode(".png", rgb)[1])
+
+    def read(self, name: str) -> np.ndarray:
+        file = self._folder / f"{name}.png"
+        return cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR) if file.exists() else nothing_known()
+
+
+def write_video(
+    drive: Drive,
+    forecasts: ForecastFolder,
+    above: PicturesFromAbove | None,
+    path: Path,
+    horizons: Sequence[float] = (0.3, 1.0),
+) -> None:
     """The file is whole, or else absent."""
     require_new(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        written = _encode(_sheets(drive, forecasts, horizons), path)
+        written = _encode(_sheets(drive, forecasts, above, horizons), path)
         if _count_frames(path) != written:  # OpenCV does not report every write that fails
             raise InputError(f"cannot write the video {path}: it was cut short; is the disk full?")
     except BaseException:
@@ -54,10 +75,13 @@ def _count_frames(path: Path) -> int:
     return count
 
 
-def _sheets(drive: Drive, forecasts: ForecastFolder, horizons: Sequence[float]) -> Iterator[tuple[np.ndarray, float]]:
+def _sheets(
+    drive: Drive, forecasts: ForecastFolder, above: PicturesFromAbove | None, horizons: Sequence[float]
+) -> Iterator[tuple[np.ndarray, float]]:
     """Each frame of the video, in BGR, and the seconds between the drive's frames there."""
     size = (_PANEL_WIDTH, 2 * round(_PANEL_WIDTH * drive.camera.height / drive.camera.width / 2))
     blank = np.zeros((size[1], size[0], 3), np.uint8)
+    scale = np.pad(colour_scale(_PANEL_WIDTH), ((0, 0), (_PANEL_WIDTH, _PANEL_WIDTH), (0, 0)))
 
     def painted(depth_m: np.ndarray | None) -> np.ndarray:
         return blank if depth_m is None else cv2.resize(colour_depth(depth_m), size)
@@ -85,7 +109,9 @@ def _sheets(drive: Drive, forecasts: ForecastFolder, horizons: Sequence[float]) 
             forecast = captioned(painted(forecasts.read(frame.name, horizon)), f"forecast for {horizon:g} s ahead")
             rows.append(np.hstack([captioned(picture, f"camera, frame {frame.name}"), forecast, happened]))
         period_s = float(np.median(np.diff(stamps))) if len(stamps) > 1 else 0.1
-        yield cv2.cvtColor(np.vstack(rows), cv2.COLOR_RGB2BGR), period_s
+        sheet = np.vstack([*rows, scale])
+        sheet = sheet if above is None else side_by_side(sheet, above.read(frame.name))
+        yield cv2.cvtColor(sheet, cv2.COLOR_RGB2BGR), period_s
 
 
 def _windows(drive: Drive, size: tuple[int, int], longest_s: float) -> Iterator[list[tuple[Frame, np.ndarray]]]:

@@ -87,7 +87,7 @@ class SceneBuilder:
             points = self._rays * np.where(np.isnan(points[2]), points[2], found.depth_m)
             own_interval = self._settings.fusion.interval_90_per_error * found.error
             interval_90 = np.where(np.isnan(own_interval), interval_90, own_interval)
-            surfaces = Surfaces(self._camera, points, interval_90, self._max_depth_m, found.remembered)
+            surfaces = Surfaces(self._camera, points, interval_90, self._max_depth_m, found.remembered, found.upright)
             traffic = found.traffic
             looks_like_road = present.recognition.masks.road > self._settings.road.sure_probability
             on_road = is_road(points, plane, self._settings.road, looks_like_road) & ~found.upright
@@ -103,6 +103,7 @@ class SceneBuilder:
             traffic,
             ego,
             replace(health, warnings=health.warnings + warnings),
+            self._keyframes.pose,
         )
         self._last = frame.stamp, ego.speed_mps
         return scene, Evidence(log_depth, road, match, fused.parallax)

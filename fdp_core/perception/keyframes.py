@@ -63,6 +63,10 @@ class Keyframes:
         return replace(self._filter.motion, source=self._frames[-1].source)
 
     @property
+    def pose(self) -> np.ndarray:
+        return self._frames[-1].pose
+
+    @property
     def last_step(self) -> tuple[float, np.ndarray] | None:
         """The time since the frame before, and now_from_previous."""
         if len(self._frames) < 2:

@@ -4,8 +4,8 @@ Coordinates are the camera's optical frame at the frame's stamp: x right, y down
 size of the forecast's. For a camera that is rolled or steeply pitched, both are those of a level one at the same place.
 """
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class Surfaces:
     interval_90: np.ndarray  # (h, w): half the width of a 90% interval, over the depth
     max_depth_m: float  # the model's range
     remembered: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.float32))  # obstacles now out of view
+    found: np.ndarray | None = None  # (h, w) bool: a person or a small thing, whose depth is not the network's
 
     @property
     def depth_m(self) -> np.ndarray:
@@ -49,9 +50,11 @@ class TrackedObject:
     velocity_sigma_mps: np.ndarray
     size_sigma_m: np.ndarray
     near_m: float  # Z of its near face
-    acceleration_mps2: float  # along Z, while it clearly brakes
+    stops_s: float  # when it will have stopped, if it clearly brakes; or else +Inf
+    score: float  # from 0 to 1: how well it has been seen
     may_stand: bool  # it is in the path, and the evidence that it leaves is not yet enough
     manoeuvre_mps2: tuple[float, float] = field(repr=False)  # how hard it may swerve and brake
+    axes: np.ndarray = field(default_factory=lambda: np.eye(3), repr=False)  # columns: along which `size_m` is measured
 
     @property
     def is_ahead(self) -> bool:
@@ -59,12 +62,33 @@ class TrackedObject:
         return bool(abs(self.position_m[0]) < self.size_m[0] / 2)
 
     def displacement_m(self, horizon_s: float) -> np.ndarray:
-        """Braking ends in a stop."""
-        if not self.acceleration_mps2:
-            return horizon_s * self.velocity_mps
-        stops_s = -self.velocity_mps[2] / self.acceleration_mps2
-        moving_s = min(horizon_s, stops_s)
-        return self.velocity_mps * moving_s * (1 - moving_s / stops_s / 2)
+        return self.velocity_mps * moving_time_s(horizon_s, self.stops_s)
+
+    def after(self, time_s: float) -> Self:
+        """Where it will be, and how sure that is."""
+        return replace(
+            self,
+            position_m=self.position_m + self.displacement_m(time_s),
+            position_sigma_m=np.hypot(self.position_sigma_m, time_s * self.velocity_sigma_mps),
+        )
+
+    def in_frame(self, pose: np.ndarray) -> Self:
+        """`pose` takes its present frame to the other."""
+        turn = pose[:3, :3]
+        return replace(
+            self,
+            position_m=turn @ self.position_m + pose[:3, 3],
+            velocity_mps=turn @ self.velocity_mps,
+            position_sigma_m=np.sqrt(turn**2 @ self.position_sigma_m**2),
+            velocity_sigma_mps=np.sqrt(turn**2 @ self.velocity_sigma_mps**2),
+            axes=turn @ self.axes,
+        )
+
+
+def moving_time_s[T: (float, np.ndarray)](time_s: T, stops_s: float) -> T:
+    """The distance covered, over the present speed. Braking ends in a stop."""
+    moving_s = np.minimum(time_s, stops_s)
+    return moving_s * (1 - moving_s / (2 * stops_s))
 
 
 @dataclass(frozen=True)
@@ -80,7 +104,7 @@ class Traffic:
         """(3, h, w)."""
         displacement_m = np.float32(horizon_s) * self.velocity_mps
         for each, pixels in zip(self.objects, self.pixels, strict=True):
-            if each.acceleration_mps2:
+            if each.stops_s < np.inf:
                 displacement_m.reshape(3, -1)[:, pixels] = each.displacement_m(horizon_s)[:, None]
         return displacement_m
 
@@ -97,3 +121,4 @@ class Scene:
     traffic: Traffic
     ego: EgoMotion
     health: Health
+    pose: np.ndarray  # 4x4, in a fixed frame that lasts as long as the frames follow on from each other

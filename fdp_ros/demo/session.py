@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
@@ -13,6 +14,7 @@ from fdp_core.geometry.camera import Camera
 from fdp_core.horizons import DEFAULT_HORIZONS, horizon_name
 from fdp_core.messages.images import camera_from_info
 from fdp_core.outputs.folder import ForecastFolder
+from fdp_core.outputs.video import PicturesFromAbove
 from fdp_ros.child import ChildNode
 from fdp_ros.messages import BUILD, depth_from_message
 from fdp_ros.replay import Player
@@ -39,9 +41,10 @@ class Session:
 
 
 class _Listener:
-    def __init__(self, node: Node, forecasts: ForecastFolder) -> None:
+    def __init__(self, node: Node, forecasts: ForecastFolder, above: PicturesFromAbove) -> None:
         self.session = Session()
-        self._forecasts = forecasts
+        self._forecasts, self._above = forecasts, above
+        self._pictures: list[tuple[str, Image]] = []
         self._by_stamp: dict[tuple[int, int], Exchange] = {}
         self._camera: Camera | None = None
         self._unwritten: list[tuple[str, float, Image]] = []
@@ -50,6 +53,7 @@ class _Listener:
                 Image, f"future_depth/in_{horizon_name(horizon)}/depth", partial(self._on_depth, horizon), 20
             )
         node.create_subscription(CameraInfo, "future_depth/in_0ms/camera_info", self._on_info, 20)
+        node.create_subscription(Image, "future_depth/from_above", self._on_picture, 20)
 
     def on_frame(self, frame: Frame) -> None:
         stamp = BUILD.time(frame.stamp or 0.0)
@@ -58,6 +62,9 @@ class _Listener:
         self._by_stamp[stamp.sec, stamp.nanosec] = exchange
 
     def write(self) -> None:
+        while self._pictures:
+            name, message = self._pictures.pop()
+            self._above.write(name, np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, 3))
         while self._camera is not None and self._unwritten:
             name, horizon, message = self._unwritten.pop()
             self._forecasts.write(name, horizon, depth_from_message(message), self._camera)
@@ -69,13 +76,17 @@ class _Listener:
             if exchange.complete:  # not sooner, or writing would count as the node's latency
                 self.write()
 
+    def _on_picture(self, message: Image) -> None:
+        if exchange := self._by_stamp.get((message.header.stamp.sec, message.header.stamp.nanosec)):
+            self._pictures.append((exchange.name, message))
+
     def _on_info(self, message: CameraInfo) -> None:
         self._camera = camera_from_info(message, rectified=True)
 
 
-def play_to_node(drive: Drive, forecasts: ForecastFolder) -> Session:
+def play_to_node(drive: Drive, forecasts: ForecastFolder, above: PicturesFromAbove) -> Session:
     with ChildNode() as child:
-        player, listener = Player(child.node), _Listener(child.node, forecasts)
+        player, listener = Player(child.node), _Listener(child.node, forecasts, above)
         child.wait_until_up(lambda: player.has_listener)
         print(f"Playing {len(drive)} frames of {drive.name}.", flush=True)
         player.play(drive, child.spinner, on_frame=listener.on_frame)

@@ -64,11 +64,11 @@ def test_predict_names_the_file_that_did_not_fit(street_folder, tmp_path, size, 
 
 def test_a_video_that_is_cut_short_is_an_error_and_is_removed(tmp_path):
     drive, forecasts = SyntheticDrive(frames=3), ForecastFolder(tmp_path)
-    write_video(drive, forecasts, tmp_path / "whole.mp4")
+    write_video(drive, forecasts, None, tmp_path / "whole.mp4")
     size = (tmp_path / "whole.mp4").stat().st_size
     for room in (size // 2, size - 200):  # among the pictures, and in the index at the end
         with pytest.raises(InputError, match=r"cannot write the video .*cut\.mp4"), files_of_at_most(room):
-            write_video(drive, forecasts, tmp_path / "cut.mp4")
+            write_video(drive, forecasts, None, tmp_path / "cut.mp4")
         assert not (tmp_path / "cut.mp4").exists()
 
 

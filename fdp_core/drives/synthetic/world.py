@@ -45,11 +45,16 @@ class Box:
     # A figure: from the time to (h, w, 4) uint8 RGBA, which stands upright across the box's middle.
     sprite: Callable[[float], np.ndarray] | None = field(default=None, compare=False)
 
-    def pose(self, world_from_road: Callable[[float], np.ndarray], time_s: float) -> np.ndarray:
-        """world_from_box, on the road that gives its own pose at each distance along it."""
+    def place_m(self, time_s: float) -> tuple[float, float]:
+        """Of its centre: along the road, and to the left."""
         start_s, end_s = self.sideways_s
         left_m = self.left_m + self.left_mps * (min(max(time_s, start_s), end_s) - start_s)
-        pose = world_from_road(self.along_m + self.braking.travelled_m(self.along_mps, time_s))
+        return self.along_m + self.braking.travelled_m(self.along_mps, time_s), left_m
+
+    def pose(self, world_from_road: Callable[[float], np.ndarray], time_s: float) -> np.ndarray:
+        """world_from_box, on the road that gives its own pose at each distance along it."""
+        along_m, left_m = self.place_m(time_s)
+        pose = world_from_road(along_m)
         pose[:3, 3] += pose[:3, :3] @ (0, left_m, self.lift_m + self.size_m[2] / 2)
         return pose
 
@@ -67,13 +72,20 @@ class World:
     sky_colour: Colour = (0.45, 0.65, 0.95)
     sun_azimuth: float = 2.2
     braking: Braking = Braking()
+    camera_yaw: float = 0.0  # radians, positive to the left
+    camera_place_m: tuple[float, float] = (0.0, 0.0)  # x and y on the vehicle
+
+    @property
+    def mount(self) -> np.ndarray:
+        return base_from_mounted_camera(
+            [*self.camera_place_m, self.camera_height_m, 0, self.camera_pitch, self.camera_yaw]
+        )
 
     def world_from_road(self, along_m: float) -> np.ndarray:
         return exp_twist(along_m * np.array([1, 0, 0, 0, 0, self.curvature]))
 
     def world_from_camera(self, time_s: float) -> np.ndarray:
-        mount = base_from_mounted_camera([0, 0, self.camera_height_m, 0, self.camera_pitch, 0])
-        return self.world_from_road(self.braking.travelled_m(self.speed_mps, time_s)) @ mount
+        return self.world_from_road(self.braking.travelled_m(self.speed_mps, time_s)) @ self.mount
 
 
 def car(along_m: float, left_m: float, colour: Colour, along_mps: float = 0.0, left_mps: float = 0.0) -> list[Box]:
@@ -168,3 +180,13 @@ def varied_street(seed: int) -> World:
     blocker = replace(wall(rng.uniform(12, 40)), colour=lead[0].colour if rng.random() < 0.3 else world.verge_colour)
     ahead = [lead, lead, lead, [], [blocker]][rng.integers(5)]
     return replace(world, boxes=(*ahead, *rest), camera_height_m=rng.uniform(1.3, 2), camera_pitch=rng.normal(0, 0.03))
+
+
+def crossing_street() -> World:
+    """A person steps out between parked cars, 7 s into the drive. The vehicle brakes late, and stops short of him."""
+    world, speed_mps, meeting_s = street(), 8.0, 7.0
+    standing = [box for box in world.boxes if not (box.along_mps or box.left_mps)]
+    along_m = speed_mps * meeting_s + 1.7
+    clear = [box for box in standing if box.kind == "building" or not -7 < box.along_m - along_m < 4]
+    person = pedestrian(along_m, -1.3 * meeting_s - 0.4, seed=5, left_mps=1.3)
+    return replace(world, boxes=(person, *clear), speed_mps=speed_mps, braking=Braking(meeting_s - 0.75, 8.0))

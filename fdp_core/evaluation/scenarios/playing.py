@@ -1,5 +1,6 @@
 """Playing one scenario on one stage, and scoring each frame's forecast against the truth."""
 
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,15 +14,19 @@ from fdp_core.drives.synthetic.overlay import Overlay, draw_overlay
 from fdp_core.drives.synthetic.world import Box
 from fdp_core.evaluation.metrics import Truth
 from fdp_core.evaluation.scenarios.catalogue import NEAR_M, Approach, Scenario
-from fdp_core.evaluation.scenarios.stages import Stage
+from fdp_core.evaluation.scenarios.impact import impact_s
+from fdp_core.evaluation.scenarios.stages import RATE_HZ, Stage
 from fdp_core.forecaster import Forecaster
 from fdp_core.forecasting.forecast import Forecast
+from fdp_core.forecasting.plans import Plan, planar
+from fdp_core.forecasting.vehicle import Vehicle
 from fdp_core.geometry.poses import invert, transform
 from fdp_core.horizons import frame_at
 
 HORIZONS = (0.0, 1.0)
 _SETTLING_S = 0.5  # of the drive: the first frames have no motion
 _RANGE_TOLERANCE, _PLACE_TOLERANCE_M = 0.12, 1.0
+_PLAN_TIMES_S, _TIME_TOLERANCE_S = np.linspace(0, 3.5, 8), 0.35
 _MIN_COVER = 0.3  # of the pixels that a thing shows, as points in the right place
 _MIN_SHOWN = 0.5  # of its outline: not behind something else, nor outside the picture
 _PATH_HALF_WIDTH_M, _PATH_TOP_M, _FRONT_M, _ALARM_POINTS = 0.9, 2.0, 1.7, 10
@@ -53,6 +58,13 @@ class Play:
             alone = overlay if len(self.boxes) == own else self._overlay(self.boxes[:own], frame, time_s)
             share = shows.sum() / max(1, (alone.shown >= 0).sum()) if alone else 0.0
             yield replace(frame, rgb=overlay.over(frame.rgb)), _Shown(depth_m, share) if shows.any() else None
+
+    def driven_on(self, until_s: float) -> Iterator[Frame]:
+        """The frames of a synthetic street up to that time, which may be past the scenario's end."""
+        assert self.stage.frame_at is not None
+        for frame in map(self.stage.frame_at, range(math.ceil(until_s * RATE_HZ))):
+            overlay = self._overlay(self.boxes, frame, frame.stamp or 0.0)
+            yield frame if overlay is None else replace(frame, rgb=overlay.over(frame.rgb))
 
     def scores(self, forecaster: Forecaster, odometry: bool) -> Rows:
         forecaster.reset()
@@ -91,12 +103,29 @@ class Play:
             "seen": self._around(now, here, (along_m, 0.3)) >= needed,
             "placed": self._around(soon, there, (max(along_m, _PLACE_TOLERANCE_M), _PLACE_TOLERANCE_M)) >= needed,
         }
+        row |= self._timing(forecast, index)
         if scenario.sort != "thing":
             velocity_mps = (self._pose(self.boxes[0], frame, time_s + 1e-3) - here)[:3, 3] / 1e-3
             row["velocity_error_mps"] = np.linalg.norm((_velocity_near(forecast, here[:3, 3]) - velocity_mps)[::2])
         if scenario.sort == "vehicle" and later is not None:
             row["covered"] = Truth(later.depth_m, camera).coverage(forecast.depth[1], forecast.uncertainty[1])
         return row
+
+    def _timing(self, forecast: Forecast, index: int) -> dict[str, float]:
+        """Whether `check` times the contact of a vehicle that keeps its speed, if there would be one."""
+        stage, start_s, speed_mps = self.stage, float(self.stage.times_s[index]), self.stage.speed_mps(index)
+
+        def along_m(time_s: float) -> float:
+            return stage.along_m[index] + speed_mps * (time_s - start_s)
+
+        span_s = start_s, start_s + _PLAN_TIMES_S[-1] - _TIME_TOLERANCE_S
+        if math.isinf(true_s := impact_s(self.boxes[:1], Vehicle(), along_m, span_s) - start_s):
+            return {}
+        if forecast.fault:
+            return {"timed": False}
+        roads = np.array([stage.world_from_road(along_m(start_s + time_s)) for time_s in _PLAN_TIMES_S])
+        (clearance,) = forecast.check([Plan(_PLAN_TIMES_S, planar(invert(roads[0]) @ roads))])
+        return {"timed": abs(clearance.contact_s - true_s) <= _TIME_TOLERANCE_S}
 
     def _overlay(self, boxes: list[Box], frame: Frame, time_s: float) -> Overlay | None:
         assert frame.pose is not None
@@ -118,9 +147,8 @@ class Play:
     def _in_path(self, world_points: np.ndarray, index: int) -> int:
         """The points that the vehicle sweeps in the next second."""
         stage, start_m = self.stage, float(self.stage.along_m[index])
-        speed_mps = float(stage.along_m[index] - stage.along_m[index - 1]) / np.diff(stage.times_s)[index - 1]
         swept = np.zeros(len(world_points), bool)
-        for along_m in np.arange(start_m + 0.5, start_m + speed_mps + _FRONT_M):
+        for along_m in np.arange(start_m + 0.5, start_m + stage.speed_mps(index) + _FRONT_M):
             x, y, z = transform(invert(stage.world_from_road(along_m)), world_points).T
             swept |= (np.abs(x) <= 0.5) & (np.abs(y) < _PATH_HALF_WIDTH_M) & (z < _PATH_TOP_M)
         return int(swept.sum())

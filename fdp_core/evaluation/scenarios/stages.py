@@ -1,7 +1,8 @@
 """Where scenarios are played: a few seconds of a drive, and the road along its path."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fdp_core.evaluation.scenarios.catalogue import DURATION_S
 from fdp_core.geometry.poses import compose, invert, pose_at, transform
 from fdp_core.geometry.road import height_m
 
-_RATE_HZ = 10
+RATE_HZ = 10
 _MIN_SPEED_MPS = 3.0
 _MAX_TURN_RAD = 0.35  # in a sharper bend, what is staged ahead is out of view
 _CLEAR_HALF_WIDTH_M, _CLEAR_LENGTH_M = 1.0, 12.0
@@ -28,6 +29,7 @@ class Stage:
     name: str
     frames: list[Frame]
     roads: list[np.ndarray]  # world_from_road under the camera, from the first frame to well past the last
+    frame_at: Callable[[int], Frame] | None = None  # on a synthetic street, which goes on beyond those
 
     @cached_property
     def along_m(self) -> np.ndarray:
@@ -42,6 +44,9 @@ class Stage:
     @cached_property
     def rays(self) -> np.ndarray:
         return self.frames[0].camera.rays()
+
+    def speed_mps(self, index: int) -> float:
+        return float(np.diff(self.along_m)[index - 1] / np.diff(self.times_s)[index - 1])
 
     def world_from_road(self, along_m: float) -> np.ndarray:
         """Straight on, beyond either end."""
@@ -63,9 +68,10 @@ def synthetic_stage(speed_kmh: float, seed: int, curvature: float, stopping: boo
         if box.kind not in ("car", "cabin")
     ]
     world = replace(world, boxes=tuple(scenery), speed_mps=speed_mps, curvature=curvature, braking=braking)
-    frames = list(SyntheticDrive(world, DEFAULT_CAMERA, round(DURATION_S * _RATE_HZ) + 1, _RATE_HZ))
-    along_m = [braking.travelled_m(speed_mps, index / _RATE_HZ) for index in range(len(frames))]
-    return Stage(f"{speed_kmh:g} km/h", frames, [*map(world.world_from_road, [*along_m, along_m[-1] + 60])])
+    frame_at = cache(SyntheticDrive(world, DEFAULT_CAMERA, rate_hz=RATE_HZ).frame)
+    frames = [frame_at(index) for index in range(round(DURATION_S * RATE_HZ) + 1)]
+    along_m = [braking.travelled_m(speed_mps, index / RATE_HZ) for index in range(len(frames))]
+    return Stage(f"{speed_kmh:g} km/h", frames, [*map(world.world_from_road, [*along_m, along_m[-1] + 60])], frame_at)
 
 
 def recorded_stages(drive: IndexedDrive, camera_height_m: float | None, most: int) -> list[Stage]:

@@ -1,7 +1,7 @@
 """The default network as the frame path runs it: tuned, channels-last, and in the device's best precision."""
 
 import copy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import torch
 from torch import Tensor, nn
@@ -34,6 +34,14 @@ class DefaultRuntime(DeviceFunction):
                 part.to(dtype)
         pack_convolutions(self._network)
 
+    def for_another_camera(self) -> Self:
+        other, network = copy.copy(self), self._network
+        DeviceFunction.__init__(other, self.device)
+        shared = {id(part): part for part in network.children() if part is not network.decoder}
+        other._network = copy.deepcopy(network, shared)
+        other.load_decoder(dict(self._decoder.named_parameters()))
+        return other
+
     def __call__(self, frame: FrameInput, horizon: float = 0.0) -> PresentDepth:
         images, features = self.run(frame.rgb[None], view_geometry([frame.view], horizon).numpy())
         return PresentDepth(
@@ -48,6 +56,7 @@ class DefaultRuntime(DeviceFunction):
     def trainable_decoder(self) -> nn.Module:
         return channels_last(copy.deepcopy(self._decoder).requires_grad_(False), self.device)
 
+    @torch.no_grad()
     def load_decoder(self, parameters: Parameters) -> None:
         for name, parameter in self._network.decoder.named_parameters():
             parameter.copy_(parameters[name])

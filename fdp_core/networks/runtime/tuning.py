@@ -11,6 +11,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from fdp_core.networks.runtime.devices import fastest_dtype
 
 _IN_ORDER = (nn.Sequential, ConvNormAct, ConvBnAct)  # blocks that call their children one after the other
+_MAX_SIZES = 8  # of pictures, whose packed weights are kept: a rig's cameras take turns
 
 
 def fold_batch_norms(encoder: nn.Module) -> None:
@@ -35,16 +36,18 @@ class _PackedConv2d(nn.Conv2d):
     """
 
     activation = "none"
-    packed: tuple = ()
-    packed_for: tuple = ()  # the best layout depends on the image's size and the number of threads
+    packed: dict[tuple, tuple]  # the best layout depends on the image's size and the number of threads
+
+    def __getstate__(self) -> dict:
+        return super().__getstate__() | {"packed": {}}  # oneDNN's tensors cannot be copied
 
     def forward(self, image: Tensor) -> Tensor:
-        if self.packed_for != (case := (image.shape, torch.get_num_threads())):
-            self.packed_for = case
+        if (case := (image.shape, torch.get_num_threads())) not in self.packed:
             shape = self.padding, self.stride, self.dilation, self.groups
             weight = torch.ops.mkldnn._reorder_convolution_weight(self.weight, *shape, image.shape)
-            self.packed = weight, self.bias, *shape, self.activation, [], ""
-        return torch.ops.mkldnn._convolution_pointwise.default(image.to(self.packed[0].dtype), *self.packed)
+            self.packed = dict(list(self.packed.items())[1 - _MAX_SIZES :])
+            self.packed[case] = weight, self.bias, *shape, self.activation, [], ""
+        return torch.ops.mkldnn._convolution_pointwise.default(image.to(self.weight.dtype), *self.packed[case])
 
 
 def pack_convolutions(network: nn.Module) -> None:
@@ -57,7 +60,7 @@ def pack_convolutions(network: nn.Module) -> None:
         if type(layer) is nn.Conv2d and layer.padding_mode == "zeros" and not isinstance(layer.padding, str):
             layer.__class__ = _PackedConv2d
         if isinstance(layer, _PackedConv2d):
-            layer.packed_for = ()
+            layer.packed = {}
     for block in [block for block in network.modules() if type(block) in _IN_ORDER]:
         for (_, conv), (name, following) in pairwise(list(block.named_children())):
             if isinstance(conv, _PackedConv2d) and type(following) is nn.ReLU:

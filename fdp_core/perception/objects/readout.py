@@ -59,7 +59,8 @@ def read_out(track: Track, ego: EgoMotion, slope: float, settings: ObjectSetting
         size_sigma_m=np.array([width_m, height_m, length_m])
         * np.sqrt([*covariance.diagonal()[[LOG_WIDTH, LOG_HEIGHT]], 0.1]),
         near_m=near_m,
-        acceleration_mps2=float(acceleration),
+        stops_s=float(-velocity[1] / acceleration) if acceleration else np.inf,
+        score=float(np.clip(track.evidence / settings.max_evidence, 0.05, 1)),
         may_stand=may_stand,
         manoeuvre_mps2=(dynamics.swerving_mps2, dynamics.braking_mps2),
     )

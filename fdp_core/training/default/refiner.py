@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from fdp_core.drives.base import Excerpt, IndexedDrive
 from fdp_core.errors import InputError
+from fdp_core.forecasting.contact import Bumper
 from fdp_core.forecasting.depth_images import DepthImages
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.horizons import MAX_HORIZON_S, frame_at
@@ -29,6 +30,7 @@ from fdp_core.training.loop import Phase, StepNumbers
 from fdp_core.training.processes import own_share
 
 _RUN_FRAMES = 150
+_NO_BUMPER = Bumper(0, 0, 0)  # contacts are drawn after the refiner
 _SETTLING_FRAMES = 3
 _SKY_WEIGHT = 0.1
 _UNSEEN_ERROR = 2.5  # over the error that the network expects
@@ -102,7 +104,7 @@ class RefinerTraining(Phase):
             scene, _ = builder.step(frame, _as_if_unseen(runtime(frame), rng), Health())
             if target is not None and target > stored.index >= _SETTLING_FRAMES:
                 horizon_s = float(run.stamps[target]) - frame.stamp
-                draw(scene, {horizon_s: scene.ego.present_from_future(horizon_s)})
+                draw(scene, {horizon_s: scene.ego.present_from_future(horizon_s)}, _NO_BUMPER)
                 targets.append(target)
             seen.append(torch.from_numpy(scene.surfaces.depth_m)[None, None].log().clamp(max=FAR_LOG_M + 0.01).half())
         return (_Example(drawn, seen[target]) for drawn, target in zip(recorded, targets, strict=True))

@@ -1,4 +1,4 @@
-"""Builds tf2_msgs into the venv that runs this, beside the ROS wheels, which lack it. Needs a C++ compiler."""
+"""Builds the messages that the ROS wheels lack into the venv that runs this. Needs a C++ compiler."""
 
 import os
 import re
@@ -10,28 +10,31 @@ from pathlib import Path
 
 import numpy as np
 
-# Written at build time: in the tree, colcon would find this package and let it hide a real ROS's.
-SOURCES = {
-    "msg/TFMessage.msg": "geometry_msgs/TransformStamped[] transforms\n",
-    "CMakeLists.txt": """cmake_minimum_required(VERSION 3.20)
-project(tf2_msgs)
+from fdp_core.messages import vision_msgs
+
+PACKAGES = {
+    "tf2_msgs": {"TFMessage": "geometry_msgs/TransformStamped[] transforms\n"},
+    "vision_msgs": vision_msgs.DEFINITIONS,
+}
+# Written at build time: in the tree, colcon would find these packages and let them hide a real ROS's.
+CMAKE_LISTS = """cmake_minimum_required(VERSION 3.20)
+project({package})
 find_package(ament_cmake REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
-rosidl_generate_interfaces(tf2_msgs msg/TFMessage.msg DEPENDENCIES geometry_msgs)
+rosidl_generate_interfaces({package} {files} DEPENDENCIES geometry_msgs std_msgs)
 ament_package()
-""",
-    "package.xml": """<package format="3">
-  <name>tf2_msgs</name>
+"""
+PACKAGE_XML = """<package format="3">
+  <name>{package}</name>
   <version>0.0.0</version>
-  <description>The one message of tf2_msgs that fdp uses</description>
+  <description>The messages of {package} that fdp uses</description>
   <maintainer email="maintainers@fdp.invalid">fdp maintainers</maintainer>
   <license>Apache-2.0</license>
   <member_of_group>rosidl_interface_packages</member_of_group>
   <export><build_type>ament_cmake</build_type></export>
 </package>
-""",
-}
+"""
 
 
 def repair_include_paths(prefix: Path) -> None:
@@ -42,24 +45,27 @@ def repair_include_paths(prefix: Path) -> None:
         export.write_text(re.sub(r'/opt/python/[^";]*/numpy/_?core/include', np.get_include(), text))
 
 
-def main() -> None:
-    prefix = Path(sys.prefix)
-    repair_include_paths(prefix)
+def build(package: str, messages: dict[str, str], prefix: Path) -> None:
+    sources = {f"msg/{name}.msg": fields for name, fields in messages.items()}
+    sources["CMakeLists.txt"] = CMAKE_LISTS.format(package=package, files=" ".join(sources))
+    sources["package.xml"] = PACKAGE_XML.format(package=package)
     environment = os.environ | {
         "AMENT_PREFIX_PATH": str(prefix),
         "CMAKE_PREFIX_PATH": str(prefix),
         "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
     }
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in SOURCES.items():
+        for name, text in sources.items():
             Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).write_text(text)
         options = [f"-DCMAKE_INSTALL_PREFIX={prefix}", f"-DPython3_EXECUTABLE={sys.executable}", "-DBUILD_TESTING=OFF"]
         for arguments in (["-B", "build", *options], ["--build", "build", "-j", "2"], ["--install", "build"]):
             done = subprocess.run(["cmake", *arguments], cwd=folder, env=environment, capture_output=True, text=True)
             if done.returncode:
-                sys.exit(f"{done.stdout}{done.stderr}\nBuilding tf2_msgs failed: it needs g++, make and python3-dev.")
+                sys.exit(f"{done.stdout}{done.stderr}\nBuilding {package} failed: it needs g++, make and python3-dev.")
 
 
 if __name__ == "__main__":
-    main()
+    repair_include_paths(Path(sys.prefix))
+    for name, definitions in PACKAGES.items():
+        build(name, definitions, Path(sys.prefix))

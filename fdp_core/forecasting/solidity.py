@@ -1,0 +1,41 @@
+"""Which obstacle points are worth braking for. The others still end the free road, so that they count as unknown."""
+
+import cv2
+import numpy as np
+
+from fdp_core.forecasting.settings import GroundSettings
+from fdp_core.perception.scene import Scene
+
+
+def is_solid(scene: Scene, pixels: np.ndarray, settings: GroundSettings) -> np.ndarray:
+    """Of those flat pixels: what was found as a person or a thing, or is part of an upright surface."""
+    depth_m, found = scene.surfaces.depth_m, scene.surfaces.found
+    solid = ~_halos(scene, settings).ravel()[pixels]
+    solid[solid] = _is_upright(scene, pixels[solid], depth_m.ravel()[pixels[solid]], settings)
+    return solid if found is None else solid | found.ravel()[pixels]
+
+
+def _halos(scene: Scene, settings: GroundSettings) -> np.ndarray:
+    """(h, w) bool: the background that a network draws as near as the moving object beside it. It would stay behind."""
+    depth_m, halos = scene.surfaces.depth_m, np.zeros(scene.road.mask.shape, bool)
+    still, reach = ~scene.traffic.velocity_mps.any(0), settings.halo_px
+    for each, pixels in zip(scene.traffic.objects, scene.traffic.pixels, strict=True):
+        if len(pixels) and each.velocity_mps.any():
+            rows, columns = np.divmod(pixels, depth_m.shape[1])
+            at = tuple(slice(max(part.min() - reach, 0), part.max() + reach + 1) for part in (rows, columns))
+            halos[at] |= still[at] & (np.abs(np.log(depth_m[at] / each.near_m)) < settings.halo_range)
+    return halos
+
+
+def _is_upright(scene: Scene, pixels: np.ndarray, depth_m: np.ndarray, settings: GroundSettings) -> np.ndarray:
+    """An upright surface piles its points up at one bearing and range. A smear spreads them along the line of sight."""
+    if not len(pixels):
+        return np.zeros(0, bool)
+    camera, bins = (
+        scene.surfaces.camera,
+        (np.log1p(depth_m / settings.pile_from_m) / settings.pile_range).astype(np.intp),
+    )
+    cells, rows = bins * camera.width + pixels % camera.width, bins.max() + 1
+    piles = np.bincount(cells, minlength=rows * camera.width).reshape(rows, camera.width).astype(np.float32)
+    count = cv2.boxFilter(piles, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT).ravel()[cells]
+    return (count >= settings.min_pile) & (count / 3 * depth_m / camera.fy >= settings.min_pile_m)
