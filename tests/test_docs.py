@@ -26,10 +26,11 @@ COMMANDS = [
 ]
 
 
-def test_the_python_example_runs(tmp_path, monkeypatch):
+def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (example,), names = snippets("python"), {}
-    exec(example, names)
+    names = {}
+    for example in snippets("python"):
+        exec(example, names)
     assert names["depth_m"].ndim == 2
     assert len(names["obstacles"]) > 0
 
@@ -48,11 +49,18 @@ def test_commands_run_or_at_least_parse_if_they_need_data(arguments, tmp_path, m
         assert all((ROOT / name).exists() for name in arguments if name.startswith("params/") and "{" not in name)
 
 
-def test_the_nav2_example_listens_to_topics_that_the_node_has():
-    (example,) = [yaml.safe_load(text) for text in snippets("yaml") if "collision_monitor" in text]
-    parameters = example["collision_monitor"]["ros__parameters"]
-    topics = {parameters[name]["topic"].replace("/future_depth", "~") for name in parameters["observation_sources"]}
-    assert topics <= topic_types(DEFAULT_HORIZONS, DefaultSettings.outputs).keys()
+@pytest.mark.parametrize("name", ["nav2_collision_monitor", "nav2_costmap"])
+def test_the_nav2_files_listen_to_topics_that_the_node_has(name):
+    (parameters,) = yaml.safe_load((ROOT / f"params/{name}.yaml").read_text()).values()
+    parameters = parameters.get("local_costmap", parameters)["ros__parameters"]
+    parameters, types = (
+        parameters.get("future_depth", parameters),
+        topic_types(DEFAULT_HORIZONS, DefaultSettings.outputs),
+    )
+    sources = parameters["observation_sources"]
+    for source in map(parameters.get, sources.split() if isinstance(sources, str) else sources):
+        assert types[source["topic"].replace("/future_depth", "~")] == "sensor_msgs/LaserScan"
+        assert source.get("type", source.get("data_type")) in ("scan", "LaserScan")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

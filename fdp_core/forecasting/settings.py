@@ -48,6 +48,8 @@ class GroundSettings(Settings):
     blind_margin_m: PositiveFloat = 0.3  # beside the vehicle, which a long lens never sees from close by
     usual_height_m: PositiveFloat = 1.65  # of a camera with no mount, until it has seen the road
 
+    found_px: PositiveInt = 21  # across the window in which a small thing's area is taken
+    min_found_m2: PositiveFloat = 0.03  # a quarter of a bollard
     halo_px: PositiveInt = 3  # around a moving object
     halo_range: PositiveFloat = 0.3  # in log depth, from that object's
     # A pile is the points of three columns and three steps of range. A step is a share of the range plus an offset.

@@ -12,7 +12,11 @@ def is_solid(scene: Scene, pixels: np.ndarray, settings: GroundSettings) -> np.n
     depth_m, found = scene.surfaces.depth_m, scene.surfaces.found
     solid = ~_halos(scene, settings).ravel()[pixels]
     solid[solid] = _is_upright(scene, pixels[solid], depth_m.ravel()[pixels[solid]], settings)
-    return solid if found is None else solid | found.ravel()[pixels]
+    if found is None:
+        return solid
+    around = cv2.boxFilter(found.view(np.uint8), cv2.CV_32F, (settings.found_px,) * 2, normalize=False).ravel()[pixels]
+    area_m2 = around * (depth_m.ravel()[pixels] / scene.surfaces.camera.focal) ** 2
+    return solid | (found.ravel()[pixels] & (area_m2 >= settings.min_found_m2))
 
 
 def _halos(scene: Scene, settings: GroundSettings) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from fdp_core.forecasting.clearance import Clearance
 from fdp_core.forecasting.plans import Plan
 from fdp_core.forecasting.surroundings import Raster, Surroundings
+from fdp_core.forecasting.vehicle import Vehicle
 from fdp_core.outputs.pictures import Colour, write_text
 from fdp_core.perception.scene import TrackedObject
 
@@ -31,7 +32,7 @@ def from_above(surroundings: Surroundings, plan: Plan | None, clearance: Clearan
         cv2.line(rgb, (0, row), (WIDTH, row), (80, 80, 86))
         write_text(rgb, f"{ahead_m} m", (3, row - 3), _GREY)
     if plan is not None and clearance is not None:
-        _draw_path(rgb, surroundings.vehicle.width_m, plan, clearance)
+        _draw_path(rgb, surroundings.vehicle, plan, clearance)
     marked = _RASTER.mark(np.zeros(_RASTER.shape, np.uint8), surroundings.obstacles_m(0), 1).T[::-1, ::-1]
     rgb[cv2.dilate(np.ascontiguousarray(marked), np.ones((2, 2), np.uint8)) > 0] = OBSTACLE
     cv2.fillConvexPoly(rgb, _pixels(surroundings.vehicle.outline_m), _WHITE)
@@ -53,12 +54,14 @@ def verdict(clearance: Clearance | None) -> str:
     return f"contact in {clearance.contact_s:.1f} s: {clearance.object.kind if clearance.object else 'obstacle'}"
 
 
-def _draw_path(rgb: np.ndarray, width_m: float, plan: Plan, clearance: Clearance) -> None:
+def _draw_path(rgb: np.ndarray, vehicle: Vehicle, plan: Plan, clearance: Clearance) -> None:
     """Green as far as it is free, grey where it is not seen, and red after a contact."""
-    _, driven_m, *_ = plan.samples.T
-    path, places = rgb.copy(), _pixels(plan.samples[:, 2:4])
+    _, driven_m, x, y, yaw = plan.samples.T
+    path, corners_m = rgb.copy(), vehicle.outline_m @ (1, 1j) * np.exp(1j * yaw)[:, None] + (x + 1j * y)[:, None]
+    footprints = _pixels(np.stack([corners_m.real, corners_m.imag], -1))
     for colour, until_m in ((CONTACT, np.inf), (_GREY, clearance.contact_m), (FREE, clearance.free_m)):
-        cv2.polylines(path, [places[driven_m <= until_m]], False, colour, max(1, round(width_m / _CELL_M)))
+        for corners in footprints[driven_m <= until_m]:
+            cv2.fillConvexPoly(path, corners, colour)
     cv2.addWeighted(path, 0.45, rgb, 0.55, 0, rgb)
 
 

@@ -55,6 +55,7 @@ def test_eval_beats_copying(street_folder, tmp_path, capsys):
     score = scores(tmp_path, street_folder, "--horizons", 0.3)[0.3]
     assert score["frames"] == 24 - 4 - 3
     assert score["abs_rel"] < score["copy_abs_rel"]
+    assert score["along_abs_rel"] == pytest.approx(score["abs_rel"], abs=0.002)  # the street is driven steadily
     assert f"{score['abs_rel']:.3f}" in capsys.readouterr().out
 
 

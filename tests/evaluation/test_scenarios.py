@@ -1,17 +1,20 @@
 import json
+import runpy
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from fdp_core import InputError
+from fdp_core import InputError, Vehicle
 from fdp_core.cli import main
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.drives.synthetic.world import World, wall
+from fdp_core.evaluation.scenarios import braking
 from fdp_core.evaluation.scenarios.catalogue import DURATION_S, SCENARIOS, Approach
 from fdp_core.evaluation.scenarios.playing import Play
 from fdp_core.evaluation.scenarios.report import pooled
 from fdp_core.evaluation.scenarios.stages import recorded_stages
+from tests.conftest import ROOT
 from tests.driving import CAMERA
 
 BY_NAME = {scenario.name: scenario for scenario in SCENARIOS}
@@ -27,12 +30,18 @@ def stage():
 class Answering:
     """Gives clouds that are a function of the time and the horizon."""
 
-    def __init__(self, cloud):
+    def __init__(self, cloud, contact_s=lambda _: np.inf):
+        self._contact_s = contact_s
         self.reset, self.follow, self._cloud = lambda: None, lambda *_: None, cloud
 
     def step(self, rgb, time_s, pose, images_for):
         return SimpleNamespace(
-            fault="", camera=CAMERA, objects=(), obstacles=lambda horizon: self._cloud(time_s, horizon)
+            fault="",
+            camera=CAMERA,
+            objects=(),
+            obstacles=lambda horizon: self._cloud(time_s, horizon),
+            plan=None,
+            check=lambda _: [SimpleNamespace(contact_s=self._contact_s(time_s))],
         )
 
 
@@ -106,6 +115,54 @@ def test_the_shipped_model_sees_what_is_in_the_way(tmp_path):
     assert car["covered"] > 0.85
     assert adult["seen"] >= 0.9
     assert adult["placed"] >= 0.8
+    assert adult["timed"] >= 0.85
     assert crate["seen"] >= 0.9
     assert near["near_error_m"] < 0.3
     assert kerb["false_alarm"] == 0
+
+
+@pytest.mark.parametrize(("late_s", "timed"), [(0.3, 1), (0.4, 0)])
+def test_a_contact_is_timed_within_a_third_of_a_second(late_s, timed, stage):
+    answers = Answering(lambda *_: post(0, 0), lambda time_s: 3 + (6 - 0.15 - 1.7) / 10 - time_s + late_s)
+    assert pooled([Play(BY_NAME["crossing-adult"], stage, 0).scores(answers, True)])["timed"] == timed
+
+
+@pytest.mark.parametrize(("warned_s", "impact_mps"), [(2.5, 0), (3.2, 50 / 9 - 8 * 0.233), (9, 50 / 9)])
+def test_the_speed_at_impact_follows_from_when_the_brakes_bite(warned_s, impact_mps):
+    """At 20 km/h the front reaches the car at 3.594 s. From 3.4 s, 1.078 m are left, which take 0.233 s."""
+    answers = Answering(None, lambda time_s: 0 if time_s > warned_s - 0.01 else np.inf)
+    answers.vehicle = Vehicle()
+    outcome = braking.drive_with_brakes(BY_NAME["standing-car"], 20, 0, answers, True)
+    assert outcome.impact_kmh / 3.6 == pytest.approx(impact_mps, abs=0.12)
+
+
+def test_the_examples_rule_is_the_one_that_drives():
+    rule = runpy.run_path(ROOT / "examples/brake.py")["must_brake"]
+    cases = np.random.default_rng(0).uniform(0, (3, 30), (200, 2)).tolist()
+    assert [rule(*case) for case in cases] == [braking.must_brake(*case) for case in cases]
+
+
+def test_the_example_brakes_for_the_person_and_for_nothing_before(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["brake.py"])
+    runpy.run_path(ROOT / "examples/brake.py", run_name="__main__")
+    when, _, _, kind, *_ = capsys.readouterr().out.split()
+    assert (float(when), kind) == (pytest.approx(7 - 1.05, abs=0.2), "pedestrian")
+
+
+def test_in_closed_loop_the_shipped_model_stops_for_a_child_and_not_for_a_bystander(tmp_path):
+    main(
+        [
+            "scenarios",
+            "--brake",
+            "--speeds",
+            "20",
+            "--only",
+            "hidden-child",
+            "person-at-kerb",
+            "--json",
+            f"{tmp_path}/s",
+        ]
+    )
+    child, bystander = json.loads((tmp_path / "s").read_text())["scores"]
+    assert (child["impact_kmh"], bystander["braked_s"]) == (0, None)
+    assert child["braked_s"] > 2

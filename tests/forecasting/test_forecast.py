@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from fdp_core import Camera
+from fdp_core import Camera, Plan, Vehicle
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.drives.synthetic.world import Box, World, car, street, wall
 from fdp_core.evaluation.metrics import Truth
 from fdp_core.forecasting.depth_images import DepthImages
-from fdp_core.forecasting.forecast import Forecast
+from fdp_core.forecasting.forecast import Basis, Forecast
+from fdp_core.forecasting.grounding import Grounding
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.geometry.drawing import CONTACT_DEPTH_M
 from fdp_core.geometry.road import height_m
@@ -35,7 +36,12 @@ def forecast(
         log_depth = spoil(np.log(half.depth(frame.index)))
         given = FrameInput(frame.rgb, CAMERA, frame.stamp, odometry(frame), speed)
         scene, _ = builder.step(given, PresentDepth(log_depth, np.full_like(log_depth, log_error)), Health())
-    return Forecast.of(scene, DepthImages(CAMERA, torch.device("cpu"), refine, ImageSettings()), HORIZONS, HORIZONS)
+    return forecast_of(scene, refine)
+
+
+def forecast_of(scene, refine=None):
+    draw = DepthImages(CAMERA, torch.device("cpu"), refine, ImageSettings())
+    return Forecast.of(Basis(*Grounding().step(scene, Vehicle()), draw, None), HORIZONS, HORIZONS)
 
 
 def in_lane(points):
@@ -101,7 +107,7 @@ def test_a_steady_lead_car_keeps_its_own_speed_while_we_brake():
 def test_a_lead_car_does_not_take_our_turn():
     scene = behind_a_car(10).scene
     swerving = replace(scene, ego=replace(scene.ego, yaw_rate_rad_s=0.4))
-    result = Forecast.of(swerving, DepthImages(CAMERA, torch.device("cpu"), None, ImageSettings()), HORIZONS, ())
+    result = forecast_of(swerving)
     assert result.motion[1.0][0, 3] > 1.5
     assert np.median(result.obstacles(1.0) - result.obstacles(0.0), 0) == pytest.approx([0, 0, 10], abs=0.3)
 
@@ -235,3 +241,16 @@ def test_no_points_are_strung_between_a_blurred_edge_and_what_lies_behind():
     between, before = (((z > 9) & (z < 24) & (np.abs(x / z) < 0.2)).sum() for x, z in ((x, z), (before_x, before_z)))
     assert between < before / 4
     assert ((np.abs(x / z - 1 / 3) < 0.03) & (z < 20)).sum() > 30  # the pole, which the blur has put too far
+
+
+def test_along_a_plan_the_images_and_poses_follow_that_plan():
+    result = forecast(World((wall(30),), speed_mps=10))
+    slower, turning = result.along(Plan.arc(4)), result.along(Plan.arc(10, 0.02))
+    assert [slower.depth[horizon][60, 208] for horizon in HORIZONS] == pytest.approx([25, 23.8, 21], rel=0.01)
+    ahead_m, left_m = 50 * np.sin(0.2), 50 * (1 - np.cos(0.2))
+    assert turning.motion[1.0][:3:2, 3] == pytest.approx([-left_m, ahead_m], abs=0.01)
+    assert turning.depth[1.0][60, 208] == pytest.approx((25 - ahead_m) / np.cos(0.2), rel=0.01)
+    assert np.array_equal(slower.obstacles(0), result.obstacles(0))
+    assert result.depth[1.0][60, 208] == pytest.approx(15, rel=0.01)
+    with pytest.raises(ValueError, match=r"ends after 0\.5 s, before the horizon of 1 s"):
+        result.along(Plan.arc(4, duration_s=0.5))

@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import torch
 
-from fdp_core import Camera
+from fdp_core import Camera, Vehicle
 from fdp_core.drives.synthetic.render import ROAD, render
 from fdp_core.forecasting.depth_images import DepthImages
-from fdp_core.forecasting.forecast import Forecast
+from fdp_core.forecasting.forecast import Basis, Forecast
+from fdp_core.forecasting.grounding import Grounding
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.geometry.boxes import CYCLIST, PEDESTRIAN, VEHICLE, Boxes
 from fdp_core.networks.inputs import FrameInput
@@ -36,13 +37,14 @@ def recognised(world, shown, things):
     return Recognition(boxes, Masks(*masks[:, 1::3, 1::3]))
 
 
-def forecasts(world, frames, believed=None, things=(), blind=lambda index: False, later=None):
+def forecasts(world, frames, believed=None, things=(), blind=lambda index: False, later=None, vehicle=None, mount=None):
     """One for each frame at 10 Hz. `believed` takes the true depth and box indices to the network's depth.
 
     `things` are the indices of boxes that the mask of things shows. `later` is a frame, and the world from then on.
     """
     builder, rays = SceneBuilder(CAMERA, 80.0, PerceptionSettings()), CAMERA.resized(624, 192).rays()
     draw, results = DepthImages(CAMERA, torch.device("cpu"), None, ImageSettings()), []
+    grounding = Grounding()
     for index in range(frames):
         world = later[1] if later and index >= later[0] else world
         canvas = render(world, rays, index / 10)
@@ -55,5 +57,6 @@ def forecasts(world, frames, believed=None, things=(), blind=lambda index: False
         )
         frame = FrameInput(rgb, CAMERA, index / 10, world.world_from_camera(index / 10), detail=grey)
         scene, _ = builder.step(frame, PresentDepth(log_depth, np.full_like(log_depth, -3), (), recognition), Health())
-        results.append(Forecast.of(scene, draw, (0.0, 1.0), (1.0,) * (index == frames - 1)))
+        basis = Basis(*grounding.step(scene, vehicle or Vehicle(), mount), draw, None)
+        results.append(Forecast.of(basis, (0.0, 1.0), (1.0,) * (index == frames - 1)))
     return results

@@ -15,6 +15,7 @@ from tf2_msgs.msg import TFMessage
 
 from fdp_core.evaluation.metrics import Truth
 from fdp_core.geometry.poses import invert
+from fdp_core.messages.clouds import decode_cloud
 
 TOPICS = {
     "depth": Image,
@@ -77,9 +78,7 @@ def test_what_is_published_is_true(bench, street, street_folder):
         "camera_optical"
     }
 
-    points, obstacles = (
-        np.frombuffer(got[name].data, np.float32).reshape(got[name].width, 3) for name in ("points", "obstacles")
-    )
+    points, obstacles = (decode_cloud(got[name]) for name in ("points", "obstacles"))
     surfaces = (street.camera.rays() * street.depth(index)[..., None])[street.depth(index) < 80]
     assert np.median(cKDTree(surfaces).query(points)[0] / points[:, 2]) < 0.03
     camera_height_m = street.frame(0).pose[2, 3]

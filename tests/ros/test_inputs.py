@@ -110,11 +110,14 @@ def test_the_replay_hands_on_the_mount(bench, street, mount):
     turn = Rotation.from_euler("y", 10, degrees=True).as_matrix()
     lens = Lens(tuple(street.camera.matrix.ravel()), "plumb_bob", (0.0,) * 5, tuple(turn.ravel()))
     frame = replace(street.frame(0), mount=mount, camera=replace(street.camera, lens=lens))
-    player, inputs = Player(bench.node), Inputs(bench.node, NodeParameters(), None, Status(bench.node.get_logger()))
+    player, inputs = (
+        Player(bench.node),
+        Inputs(bench.node, NodeParameters(), {"": (NodeParameters(), None)}, Status(bench.node.get_logger())),
+    )
     expected, stamps = BODY_FROM_OPTICAL if mount is None else mount, count(100)
 
     def has_pose():
-        observation = inputs.wait() if inputs._image and inputs._camera else None
+        observation = inputs.wait().ego if inputs._feeds[0].is_ready else None
         if observation is None or observation.pose is None or not np.allclose(observation.pose, expected):
             return False
         assert observation.mount is None if mount is None else observation.mount == pytest.approx(mount)

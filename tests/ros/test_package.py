@@ -75,7 +75,7 @@ def test_the_local_profile_is_named_for_jazzy_and_for_kilted():
 def test_the_parameter_file_holds_the_defaults():
     values = yaml.safe_load((ROOT / "params/future_depth.yaml").read_text())["/**/future_depth"]["ros__parameters"]
     assert NodeParameters.parse(values, "file") == NodeParameters()
-    assert set(values) == set(NodeParameters.model_fields) - {"camera_mount", "horizons"}
+    assert set(values) == set(NodeParameters.model_fields) - {"camera_mount", "horizons", "cameras", "vehicle_front"}
 
 
 def test_rviz_shows_topics_that_the_node_has(bench):
@@ -108,7 +108,10 @@ def test_launch_files_load(installed, name, argument):
 def test_sensor_msgs_py_reads_our_cloud():
     point_cloud2 = pytest.importorskip("sensor_msgs_py.point_cloud2")
     points = np.array([[0, 0, 10], [1, -2, 70]], np.float32)
-    assert point_cloud2.read_points_numpy(BUILD.cloud(Header(), points)).tolist() == points.tolist()
+    assert (
+        point_cloud2.read_points_numpy(BUILD.cloud(Header(), np.rec.fromarrays(points.T, names="x,y,z"))).tolist()
+        == points.tolist()
+    )
 
 
 @pytest.mark.skipif(int(np.__version__[0]) > 1, reason="cv_bridge crashes under NumPy 2")

@@ -27,10 +27,12 @@ def read_out(track: Track, ego: EgoMotion, slope: float, settings: ObjectSetting
     sigma = np.sqrt(covariance.diagonal()[VX : VZ + 1] * doubt + floor**2)
     evidence, off_path_m = np.abs(velocity) / sigma, ego.off_path_m(mean[X], mean[Z])
     in_path = abs(off_path_m) < settings.path_half_width_m + width_m / 2
+    # One that is parked at the edge of a bend would drift into the path, if it were taken to come towards us.
+    in_line = abs(off_path_m) < settings.path_half_width_m
     inward = velocity[0] * off_path_m < 0 and track.kind != VEHICLE
     moving = evidence > [
         settings.into_path_sigmas if inward or in_path else settings.elsewhere_sigmas,
-        settings.into_path_sigmas if in_path else settings.elsewhere_sigmas,
+        settings.into_path_sigmas if in_path and (velocity[1] > 0 or in_line) else settings.elsewhere_sigmas,
     ]
     moving &= not (track.kind == VEHICLE and track.partial and track.aligned_s < settings.borne_out_s)
     leaves = moving[0] or (moving[1] and velocity[1] > 0)

@@ -36,9 +36,9 @@ class ThingFinder:
         settings = self._settings
         if plane is not None:
             swept, found_m = sweep(detail, self._camera, plane, settings), np.full(depth_m.shape, np.nan)
-            if swept is not None and swept.turned_rad < settings.max_turn_rad:
+            if swept is not None and swept.turned_rad < settings.max_turn_rad and swept.aside < settings.max_aside:
                 found_m[swept.at] = self._measured_m(swept, depth_m[swept.at], masks.road[swept.at], plane)
-            recognised_m = self._recognised_m((masks.thing > settings.min_probability) & free, swept, depth_m, plane)
+            recognised_m = self._recognised_m(masks.thing * free, swept, depth_m, plane)
             recognised = np.isfinite(recognised_m)
             found_m = np.where(recognised, recognised_m, found_m)
             found = np.isfinite(found_m) & free
@@ -68,11 +68,13 @@ class ThingFinder:
         return measured_m
 
     def _recognised_m(
-        self, mask: np.ndarray, swept: Sweep | None, depth_m: np.ndarray, plane: np.ndarray
+        self, probability: np.ndarray, swept: Sweep | None, depth_m: np.ndarray, plane: np.ndarray
     ) -> np.ndarray:
         """(h, w): each region of the mask at the range of its foot, or of its parallax if it hangs. NaN elsewhere."""
         settings, camera, (level_m, roll, pitch) = self._settings, self._camera, plane
-        count, labels, boxes, middles = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+        count, labels, boxes, middles = cv2.connectedComponentsWithStats(
+            (probability > settings.min_probability).view(np.uint8)
+        )
         ranges_m = np.full(count, np.nan)
         for label in 1 + np.argsort(-boxes[1:, cv2.CC_STAT_AREA])[:_MAX_REGIONS]:
             _, top, width, height, area = boxes[label]
@@ -82,17 +84,20 @@ class ThingFinder:
             foot_m, is_bar = level_m / max(below - roll * bearing - pitch, 1e-3), width**2 > settings.bar_aspect * area
             range_m = min(foot_m, float(np.median(depth_m[labels == label]))) if is_bar else foot_m
             if swept is not None and (own := labels[swept.at] == label).sum() > area / 3:
-                range_m = self._by_parallax_m(swept, own, foot_m, is_bar) or range_m
+                range_m = self._by_parallax_m(swept, own, foot_m, is_bar, probability[swept.at][own].mean()) or range_m
             if range_m < settings.recognised_m and abs(bearing) * range_m < 2 * settings.half_width_m:
                 ranges_m[label] = range_m
         return ranges_m[labels]
 
-    def _by_parallax_m(self, swept: Sweep, own: np.ndarray, foot_m: float, is_bar: bool) -> float | None:
+    def _by_parallax_m(
+        self, swept: Sweep, own: np.ndarray, foot_m: float, is_bar: bool, probability: float
+    ) -> float | None:
         """A region's range if it hangs above the road, +Inf if it lies flat, and None if parallax says neither."""
         settings, costs, road = self._settings, swept.upright[:, own].mean(1), swept.road[own].mean()
         range_m, behind = float(swept.best_m(costs[:, None])[0]), min(road, swept.beyond[own].mean())
-        hangs = range_m < settings.hanging_ratio * foot_m and settings.hanging_cost_ratio * costs.min() < behind
-        if hangs or (is_bar and costs.min() < behind):
-            return min(range_m, foot_m)
+        cost_ratio = settings.bar_cost_ratio if is_bar else settings.hanging_cost_ratio
+        if range_m < settings.hanging_ratio * foot_m and cost_ratio * costs.min() < behind:
+            return range_m
         standing = costs[np.abs(np.log(swept.depths_m / foot_m)).argmin()]
-        return np.inf if settings.flat_cost_ratio * road + settings.cost_margin < standing else None
+        flatter = np.log((standing + settings.cost_floor) / (road + settings.cost_floor))
+        return np.inf if probability - settings.flatness_weight * flatter < settings.min_belief else None

@@ -24,6 +24,7 @@ class ThingSettings(Settings):
     nearest_new_m: PositiveFloat = 6.0  # nearer, the road shifts so far that it matches some plane by chance
     nearer_ratio: PositiveFloat = 0.85  # of the believed depth, to count as something new
     max_turn_rad: PositiveFloat = 0.035  # over the baseline: in a sharper turn, the background falls between the planes
+    max_aside: Share = 0.2  # of the travel: with more, a level edge matches at every range
     # Pixels across and down that are judged together, and how much better a nearer plane must match.
     windows: tuple[tuple[tuple[PositiveInt, PositiveInt], PositiveFloat], ...] = (((3, 3), 1.6), ((21, 1), 1.25))
     cost_margin: PositiveFloat = 0.1  # on top, for noise
@@ -35,7 +36,11 @@ class ThingSettings(Settings):
     bar_aspect: PositiveFloat = 6.0  # what is this much wider than high need not touch the road
     hanging_ratio: PositiveFloat = 0.8  # of the range of the road behind it: parallax that says less is believed
     hanging_cost_ratio: PositiveFloat = 1.5  # if it matches this much better
-    flat_cost_ratio: PositiveFloat = 1.8  # what matches this much better as road lies flat
+    bar_cost_ratio: PositiveFloat = 1.05  # the same for a bar
+    # Paint and shadows look less like a thing, and match better as road. Neither tells them apart by itself.
+    min_belief: Share = 0.58  # the mean probability, less the weighted log of the upright cost over the road's
+    flatness_weight: PositiveFloat = 0.55
+    cost_floor: PositiveFloat = 0.04
     error: PositiveFloat = 0.05  # of a thing's log depth
 
     # A thing is confirmed by earlier frames that found one in the same place.

@@ -24,6 +24,7 @@ class Sweep(NamedTuple):
     road: np.ndarray  # (h, w): the least cost of being road
     beyond: np.ndarray  # (h, w): the least cost of being further than all the planes
     turned_rad: float  # over the baseline
+    aside: float  # the share of the baseline that lies across the view
 
     def best_m(self, costs: np.ndarray) -> np.ndarray:
         """The depth at the least of (K, N) costs, between the planes."""
@@ -75,4 +76,5 @@ def sweep(now: Detail, camera: Camera, plane: np.ndarray, settings: ThingSetting
         ),
         np.min([cost((0, 0, 1), depth_m) for depth_m in _BEYOND_M], 0),
         abs(pose[0, 2]),
+        abs(pose[0, 3]) / float(np.linalg.norm(pose[:3, 3])),
     )
