@@ -1,7 +1,7 @@
 """Several cameras on one vehicle, with one network, one motion, and one answer for the planner."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ class _Latest:
 
     forecast: Forecast
     others_s: dict[str, float]  # each camera's stamp when this frame came
-    reckoned: np.ndarray = field(default_factory=lambda: np.eye(4))  # the base's pose, where there is no odometry
+    steady_since: int  # the rig's step at which its clock last jumped
+    reckoned: np.ndarray  # the base's pose, where there is no odometry
 
     @property
     def basis(self) -> Basis:
@@ -68,6 +69,7 @@ class Rig:
             self.forecasters[name] = first.for_another_camera(camera, mount, masks.get(name))
         self.horizons, self.outputs, self.device = first.horizons, first.outputs, first.device
         self._vehicle, self._timeout_s = first.vehicle, timeout_s
+        self._steps = 0
         self._latest: dict[str, _Latest] = {}
         self._surroundings: Surroundings | None = None
 
@@ -99,7 +101,9 @@ class Rig:
         for other in self._latest.values():
             other.others_s.setdefault(name, stamp)
         stamps = {other: latest.forecast.stamp for other, latest in self._latest.items()} | {name: stamp}
-        self._latest[name], self._surroundings = _Latest(forecast, stamps, reckoned), None
+        self._steps, steady_since = self._steps + 1, self._latest[name].steady_since if name in self._latest else 0
+        steady_since = self._steps if forecast.health.clock_jump_s else steady_since
+        self._latest[name], self._surroundings = _Latest(forecast, stamps, steady_since, reckoned), None
         return forecast if alone else self._among_the_others(name, images_for)
 
     def mount(self, name: str) -> np.ndarray:
@@ -122,6 +126,7 @@ class Rig:
         """Each camera whose sector is unknown, and why."""
         latest, faults = self._latest, dict.fromkeys(self.forecasters, "no frame has come")
         heard = [name for name in self._ranked() if name in latest and not self._is_silent(latest[name])]
+        heard.sort(key=lambda name: latest[name].steady_since)
         faults |= dict.fromkeys(latest, "its frames have stopped")
         for name in heard:
             apart_s = latest[name].forecast.stamp - latest[heard[0]].forecast.stamp

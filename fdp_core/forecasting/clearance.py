@@ -5,7 +5,7 @@ in an image of the distance to the nearest standing obstacle. The few things tha
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import batched
 from typing import NamedTuple
@@ -20,9 +20,9 @@ from fdp_core.forecasting.vehicle import Vehicle
 from fdp_core.perception.scene import TrackedObject, moving_time_s
 
 _PLANS_AT_ONCE = 250  # OpenCV looks up at most 32,766 samples in a call
-_CELLS_ACROSS, _CELL_M = 18, (0.05, 0.1)  # of the vehicle
+_CELLS_ACROSS, _CELL_M = 12, (0.05, 0.15)  # of the vehicle
 _REACH_M = 90.0  # nothing is known further off
-_NEAR_M = 1.5  # from the footprint: a gap is exact up to here, for timing a contact between two samples
+_NEAR_M = 0.5  # from the footprint: a gap is exact up to here, for timing a contact between two samples
 _REAR_INSET = 0.35  # of the half width: the tail swings out a little in any bend
 
 
@@ -64,10 +64,14 @@ class _Samples:
         columns, rows = weights.astype(np.float32).mT @ self.poses
         return cv2.remap(image, columns, rows, cv2.INTER_NEAREST, None, cv2.BORDER_CONSTANT, outside)
 
-    def into_vehicle(self, at: np.ndarray | int, x_m: np.ndarray, y_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        x, y, cos, sin, _ = self.poses[:, at]
-        x_m, y_m = x_m - x, y_m - y
-        return cos * x_m + sin * y_m, cos * y_m - sin * x_m
+    def gaps_m(
+        self, vehicle: Vehicle, at: np.ndarray, places_m: np.ndarray, moved_m: np.ndarray | float = 0
+    ) -> np.ndarray:
+        """(N, samples): from the footprint to (N, 2) places, which at each sample have moved by (2, samples)."""
+        (x, y), (cos, sin) = moved_m - self.poses[:2].take(at, 1), self.poses[2:4].take(at, 1)
+        places_m = np.column_stack([places_m, np.ones(len(places_m))]).astype(np.float32)
+        rows = np.array([[cos, sin, cos * x + sin * y], [-sin, cos, cos * y - sin * x]], np.float32)
+        return vehicle.gap_m(*places_m @ rows)
 
 
 def check_plans(surroundings: Surroundings, plans: Iterable[Plan], objects: Iterable[TrackedObject]) -> list[Clearance]:
@@ -81,12 +85,13 @@ def check_plans(surroundings: Surroundings, plans: Iterable[Plan], objects: Iter
 
 def _check(surroundings: Surroundings, samples: _Samples, objects: dict[int, TrackedObject]) -> list[Clearance]:
     vehicle = surroundings.vehicle
-    reach_m, places_m = np.hypot(*vehicle.outline_m.T).max() + _NEAR_M, samples.poses[:2]
-    bounds_m = np.clip([places_m.min(1) - reach_m, places_m.max(1) + reach_m], -_REACH_M, _REACH_M)
+    middles_m, reach_m = samples.poses[:2] + sum(vehicle.ends_m) / 2 * samples.poses[2:4], _radius_m(vehicle)
+    bounds_m = np.clip([middles_m.min(1) - reach_m, middles_m.max(1) + reach_m], -_REACH_M, _REACH_M)
     raster = Raster.around(*bounds_m, float(np.clip(vehicle.width_m / _CELLS_ACROSS, *_CELL_M)))
     gap_m, ids = _standing_gap_m(surroundings, samples, raster), np.full(len(samples.time_s), -1)
-    for mover in surroundings.movers:
-        near, own_m = _moving_gap_m(mover, vehicle, samples)
+    for mover, near in _near_samples(surroundings, samples, middles_m):
+        moved_m = np.outer(mover.velocity_mps, moving_time_s(samples.time_s[near], mover.stops_s))
+        own_m = samples.gaps_m(vehicle, near, mover.places_m, moved_m).min(0)
         ids[near[own_m < gap_m[near]]] = mover.id
         gap_m[near] = np.minimum(gap_m[near], own_m)
     # A short, fast vehicle could otherwise be on either side of a wall in two samples.
@@ -119,20 +124,30 @@ def _check(surroundings: Surroundings, samples: _Samples, objects: dict[int, Tra
 def _standing_gap_m(surroundings: Surroundings, samples: _Samples, raster: Raster) -> np.ndarray:
     empty = raster.mark(np.ones(raster.shape, np.uint8), surroundings.standing_m, 0)
     circles = _circles_m(surroundings.vehicle)
-    cells = samples.look_up(cv2.distanceTransform(empty, cv2.DIST_L2, 5), raster, circles[:, :2], _REACH_M)
+    cells = samples.look_up(cv2.distanceTransform(empty, cv2.DIST_L2, 3), raster, circles[:, :2], _REACH_M)
     return (np.minimum(cells, 1e4) * np.float32(raster.cell_m) - circles[:, 2:]).min(0)
 
 
-def _moving_gap_m(mover: Mover, vehicle: Vehicle, samples: _Samples) -> tuple[np.ndarray, np.ndarray]:
-    """The samples at which it is near, and the gap at each."""
-    low_m, high_m = mover.places_m.min(0), mover.places_m.max(0)
-    moving_s = moving_time_s(samples.time_s, mover.stops_s)
-    x, y = (speed_mps * moving_s for speed_mps in mover.velocity_mps.tolist())
-    middle_x, middle_y = ((low_m + high_m) / 2).tolist()
-    rough_m = vehicle.gap_m(*samples.into_vehicle(np.s_[:], x + middle_x, y + middle_y))
-    near = np.flatnonzero(rough_m < math.dist(low_m, high_m) / 2 + _NEAR_M)
-    places = samples.into_vehicle(near, x[near] + mover.places_m[:, :1], y[near] + mover.places_m[:, 1:])
-    return near, vehicle.gap_m(*places).min(0)
+def _radius_m(vehicle: Vehicle) -> float:
+    return math.hypot(vehicle.length_m, vehicle.width_m) / 2 + _NEAR_M
+
+
+def _near_samples(
+    surroundings: Surroundings, samples: _Samples, middles_m: np.ndarray
+) -> Iterator[tuple[Mover, np.ndarray]]:
+    """Each mover that ever comes near the vehicle's middle, and the samples at which it does."""
+    (x, y), last_s = middles_m, float(samples.time_s.max())
+    for mover in surroundings.movers:
+        ((x_m, y_m), radius_m), (x_mps, y_mps) = (
+            cv2.minEnclosingCircle(mover.places_m.astype(np.float32)),
+            mover.velocity_mps.tolist(),
+        )
+        # Braking holds it back by no more than it does in the end.
+        lag_m = math.hypot(x_mps, y_mps) * (last_s - moving_time_s(last_s, mover.stops_s))
+        reach_m = float(_radius_m(surroundings.vehicle) + radius_m + lag_m)
+        apart_m = cv2.magnitude(x - x_mps * samples.time_s - x_m, y - y_mps * samples.time_s - y_m)
+        if (near := np.flatnonzero(apart_m < reach_m)).size:
+            yield mover, near
 
 
 def _nearest_standing_ids(surroundings: Surroundings, samples: _Samples, at: np.ndarray) -> np.ndarray:
@@ -140,9 +155,8 @@ def _nearest_standing_ids(surroundings: Surroundings, samples: _Samples, at: np.
     tracked = np.flatnonzero(surroundings.standing_ids)
     if not tracked.size:
         return np.zeros(len(at))
-    x, y = surroundings.standing_m[tracked].astype(np.float32).T[..., None]
-    gap_m = surroundings.vehicle.gap_m(*samples.into_vehicle(at, x, y))
-    return surroundings.standing_ids[tracked[gap_m.argmin(0)]] * (gap_m.min(0) < 3 * _CELL_M[1])
+    gap_m = samples.gaps_m(surroundings.vehicle, at, surroundings.standing_m[tracked])
+    return surroundings.standing_ids[tracked[gap_m.argmin(0)]] * (gap_m.min(0) < 2 * _CELL_M[1])
 
 
 @lru_cache(maxsize=8)

@@ -67,10 +67,10 @@ class GroundView:
     def movers(self) -> tuple[Mover, ...]:
         velocity_mps, ids = self.scene.traffic.velocity_mps.reshape(3, -1), self.clouds.object_ids.ravel()
         pixels = self._solid[velocity_mps[:, self._solid].any(0)]
-        movers = []
+        movers, shown = [], set(ids[self._solid].tolist())
         for each in self.objects:
             own = self._points(pixels[ids[pixels] == each.id])
-            if each.kind in ("pedestrian", "cyclist") and not len(own):  # hidden for a moment, or standing
+            if each.kind in ("pedestrian", "cyclist") and each.id not in shown:  # hidden for a moment
                 own = each.position_m + np.outer(np.linspace(-0.5, 0.5, 5), each.axes[:, 0] * each.size_m[0])
             if len(own):
                 movers.append(Mover(self._places(own), each.velocity_mps[:2], each.stops_s, each.id))
@@ -83,19 +83,23 @@ class GroundView:
             movers.append(Mover(self._places(self._points(untracked[alike])), own_mps, math.inf, 0))
         return tuple(movers)
 
-    @cached_property
-    def clear_road(self) -> np.ndarray:
-        """(N, 3): the outline of the road that shows, up to the first obstacle on each bearing."""
+    def clear_road(self, columns: int) -> np.ndarray:
+        """(N, 3): the outline of the road that shows, up to the first obstacle in each group of so many columns."""
         near_m, far_m, _ = self._ranges_m
+        near_m, far_m = _of_groups(np.maximum, near_m, columns), _of_groups(np.minimum, far_m, columns)
         return np.vstack([self._on_road(near_m), self._on_road(np.maximum(far_m, near_m))[::-1]])
 
-    @cached_property
-    def blind_zone(self) -> np.ndarray:
+    def blind_zone(self, columns: int) -> np.ndarray:
         """(N, 3): the outline of the ground that the camera looks over, and that lies under its picture."""
         near_m, _, obstacle_m = self._ranges_m
+        # It overlaps the clear road, so that rounding leaves no gap between them.
+        end_m = np.minimum(
+            _of_groups(np.maximum, near_m, columns) + self.settings.blind_margin_m,
+            _of_groups(np.minimum, obstacle_m, columns),
+        )
         side_m = self.vehicle.width_m / 2 + self.settings.blind_margin_m
         beside = np.array([(x_m, self.clouds.plane[0], 0) for x_m in (side_m, -side_m)])
-        return np.vstack([self._on_road(np.minimum(near_m, obstacle_m)), transform(self.vehicle_from_scene, beside)])
+        return np.vstack([self._on_road(end_m), transform(self.vehicle_from_scene, beside)])
 
     def shows(self, points: np.ndarray) -> np.ndarray:
         """Whether (N, 3) points of the scene's frame lie in the picture, and under no mask."""
@@ -153,10 +157,15 @@ class GroundView:
         return (np.arange(camera.width) - camera.cx) / camera.fx
 
     def _on_road(self, depth_m: np.ndarray) -> np.ndarray:
-        (level_m, roll, pitch), x_m = self.clouds.plane, self._bearings * depth_m
+        """At bearings that are spread evenly across the picture."""
+        (level_m, roll, pitch), x_m = self.clouds.plane, np.linspace(*self._bearings[[0, -1]], len(depth_m)) * depth_m
         return transform(
             self.vehicle_from_scene, np.column_stack([x_m, level_m + roll * x_m + pitch * depth_m, depth_m])
         )
+
+
+def _of_groups(combine: np.ufunc, values: np.ndarray, size: int) -> np.ndarray:
+    return combine.reduceat(values, np.arange(0, len(values), size))
 
 
 def _keys(places: np.ndarray, cell: float) -> np.ndarray:

@@ -32,7 +32,7 @@ class Past:
 
     @cached_property
     def clear_road(self) -> np.ndarray:
-        return transform(self._fixed_from_vehicle, self.view.clear_road)
+        return transform(self._fixed_from_vehicle, self.view.clear_road(self.view.settings.remembered_columns))
 
     @cached_property
     def _fixed_from_vehicle(self) -> np.ndarray:
@@ -68,7 +68,8 @@ def surroundings(view: GroundView, pasts: tuple[Past, ...]) -> Surroundings:
         # Where the vehicle itself now is, there was nothing.
         kept = ~view.shows(earlier) & (view.vehicle.gap_m(placed[:, 0], placed[:, 1]) > view.settings.cell_m)
         points, ids = np.vstack([points, placed[kept]]), np.append(ids, earlier_ids[kept])
-    since, vehicle_from_fixed = view.scene.stamp - view.settings.road_kept_s, view.vehicle_from_scene @ scene_from_fixed
-    before = [transform(vehicle_from_fixed, past.clear_road)[:, :2] for past in pasts if past.view.scene.stamp > since]
-    sight = Sight(view.clear_road[:, :2], view.blind_zone[:, :2], tuple(before))
+    since, columns = view.scene.stamp - view.settings.road_kept_s, view.settings.outline_columns
+    roads = [past.clear_road for past in pasts if past.view.scene.stamp > since]
+    before = transform(view.vehicle_from_scene @ scene_from_fixed, np.array(roads or np.zeros((0, 0, 3))))
+    sight = Sight(view.clear_road(columns)[:, :2], view.blind_zone(columns)[:, :2], before[..., :2])
     return Surroundings(view.vehicle, points[:, :2], ids, view.movers, (sight,), view.objects)

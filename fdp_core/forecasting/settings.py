@@ -41,11 +41,13 @@ class CloudSettings(Settings):
 
 class GroundSettings(Settings):
     cell_m: PositiveFloat = 0.1  # one standing point is kept for each
-    mover_cell_m: PositiveFloat = 0.2
+    mover_cell_m: PositiveFloat = 0.25
     speed_step_mps: PositiveFloat = 1.0  # what moves and is not tracked is grouped by its velocity
     min_mover_m2: PositiveFloat = 0.15  # half of a child; less is the fringe of something else, and stands
     farthest_m: PositiveFloat = 60.0  # of the clear road: further on, one row of pixels spans many metres
     blind_margin_m: PositiveFloat = 0.3  # beside the vehicle, which a long lens never sees from close by
+    outline_columns: PositiveInt = 2  # of the scene, for each corner of the clear road's outline
+    remembered_columns: PositiveInt = 12
     usual_height_m: PositiveFloat = 1.65  # of a camera with no mount, until it has seen the road
 
     found_px: PositiveInt = 21  # across the window in which a small thing's area is taken

@@ -1,6 +1,6 @@
 """All that is known around the vehicle, from above and in its frame. Grids, scans and clearances come from this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -26,11 +26,11 @@ class Mover(NamedTuple):
 
 
 class Sight(NamedTuple):
-    """One camera's outlines on the ground, (N, 2) each."""
+    """One camera's outlines on the ground."""
 
-    clear: np.ndarray
+    clear: np.ndarray  # (N, 2)
     blind: np.ndarray
-    clear_before: tuple[np.ndarray, ...]  # which counts in the blind zone alone
+    clear_before: np.ndarray  # (M, N, 2), which count in the blind zone alone
 
 
 class Raster(NamedTuple):
@@ -57,11 +57,12 @@ class Raster(NamedTuple):
         image[row[inside], column[inside]] = value
         return image
 
-    def fill(self, outlines: Sequence[np.ndarray], value: int) -> np.ndarray:
+    def fill(self, outlines: Iterable[np.ndarray], value: int) -> np.ndarray:
+        """Each of `outlines` is (M, N, 2)."""
         image = np.zeros(self.shape, np.uint8)
-        for outline in outlines:
-            corners = (self.pixels(outline) * 2**_SUBPIXEL_BITS).astype(np.int32)
-            cv2.fillPoly(image, [corners], value, shift=_SUBPIXEL_BITS)
+        for some in outlines:
+            for corners in (self.pixels(some) * 2**_SUBPIXEL_BITS).astype(np.int32):
+                cv2.fillPoly(image, [corners], value, shift=_SUBPIXEL_BITS)
         return image
 
 
@@ -80,9 +81,10 @@ class Surroundings:
 
     def visibility(self, raster: Raster) -> np.ndarray:
         """`UNSEEN`, `BLIND` or `CLEAR` for each cell. The vehicle's own place is clear."""
-        blind = raster.fill([sight.blind for sight in self.sights], BLIND)
-        blind += blind * raster.fill([outline for sight in self.sights for outline in sight.clear_before], 1)
-        return np.maximum(blind, raster.fill([self.vehicle.outline_m, *(each.clear for each in self.sights)], CLEAR))
+        blind = raster.fill((sight.blind[None] for sight in self.sights), BLIND)
+        blind += blind * raster.fill((sight.clear_before for sight in self.sights), 1)
+        clear = self.vehicle.outline_m, *(sight.clear for sight in self.sights)
+        return np.maximum(blind, raster.fill((outline[None] for outline in clear), CLEAR))
 
     def later(self, elapsed_s: float, now_from_then: np.ndarray) -> Self:
         """For a vehicle that has since moved by that 4x4."""
@@ -91,10 +93,7 @@ class Surroundings:
             Mover(each.at(elapsed_s) @ turn + shift_m, each.velocity_mps @ turn, each.stops_s, each.id)
             for each in self.movers
         )
-        sights = tuple(
-            Sight(clear @ turn + shift_m, blind @ turn + shift_m, tuple(each @ turn + shift_m for each in before))
-            for clear, blind, before in self.sights
-        )
+        sights = tuple(Sight(*(outline @ turn + shift_m for outline in sight)) for sight in self.sights)
         objects = tuple(each.after(elapsed_s).in_frame(now_from_then) for each in self.objects)
         return replace(self, standing_m=self.standing_m @ turn + shift_m, movers=movers, sights=sights, objects=objects)
 

@@ -1,16 +1,17 @@
 """Rigid transforms as 4x4 matrices. `a_from_b` takes points in frame b to frame a."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
-from scipy.spatial.transform import RigidTransform, Rotation
+from scipy.spatial.transform import Rotation
 
 from fdp_core.errors import InputError
 
 # ROS bodies have x forward, y left, z up; optical frames have x right, y down, z forward (REP 103).
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
-_SWAPPED = np.array([3, 4, 5, 0, 1, 2])  # SciPy puts the rotation first, and ROS the translation
 
 
 def pose_from_quaternion(position: Sequence[float], quaternion_xyzw: Sequence[float]) -> np.ndarray:
@@ -49,12 +50,24 @@ def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def exp_twist(twist: np.ndarray) -> np.ndarray:
     """The pose reached by holding a body twist (vx, vy, vz, wx, wy, wz) for unit time."""
-    return RigidTransform.from_exp_coords(twist[_SWAPPED]).as_matrix()
+    return compose(cv2.Rodrigues(twist[3:].astype(float))[0], _along_the_arc(twist[3:]) @ twist[:3])
 
 
 def log_pose(pose: np.ndarray) -> np.ndarray:
     """The inverse of `exp_twist`."""
-    return RigidTransform.from_matrix(compose(pose[:3, :3], pose[:3, 3])).as_exp_coords()[_SWAPPED]
+    turn = Rotation.from_matrix(pose[:3, :3], assume_valid=True).as_rotvec()
+    return np.concatenate([np.linalg.solve(_along_the_arc(turn), pose[:3, 3]), turn])
+
+
+def _along_the_arc(turn: np.ndarray) -> np.ndarray:
+    """3x3: from a velocity to where it leads under that turn. SciPy's RigidTransform takes ten times as long."""
+    x, y, z = turn.tolist()
+    cross, angle = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]), max(math.hypot(x, y, z), 1e-4)
+    return (
+        np.eye(3)
+        + 2 * (math.sin(angle / 2) / angle) ** 2 * cross
+        + (angle - math.sin(angle)) / angle**3 * cross @ cross
+    )
 
 
 def pose_at(

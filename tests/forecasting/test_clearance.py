@@ -17,7 +17,7 @@ NOWHERE = np.full((3, 2), 500.0)
 
 def around(standing=(), movers=(), clear=WEDGE, blind=NOWHERE, before=(), vehicle=None):
     places = np.reshape(standing, (-1, 2)).astype(float)
-    sights = (Sight(clear, blind, before),)
+    sights = (Sight(clear, blind, np.reshape(before, (-1, 4, 2))),)
     return Surroundings(vehicle or Vehicle(), places, np.zeros(len(places), np.uint32), tuple(movers), sights, ())
 
 

@@ -58,8 +58,8 @@ def test_with_a_mount_the_answers_are_in_the_base_frame():
 def test_a_parked_car_stays_for_a_while_after_it_has_left_the_view():
     results = forecasts(World(tuple(car(9, -2.4, BLUE)), speed_mps=6, braking=Braking(1, 6)), 70)
     beside = results[22]  # the vehicle stands, level with the car
-    assert beside.obstacles(0)[:, 2].min() > 2
-    assert (beside.grid(0).at(*np.mgrid[-2:2:0.2, -1.8:-1.3:0.2]) == Grid.OCCUPIED).sum() > 10
+    assert beside.obstacles(0)[:, 2].min() > 1.5
+    assert (beside.grid(0).at(*np.mgrid[-2:1.4:0.2, -1.8:-1.3:0.2]) == Grid.OCCUPIED).sum() > 10
     assert beside.check([Plan([1], [(0, -2, 0)])])[0].contact_m == pytest.approx(0.6, abs=0.25)
     assert beside.check([Plan.arc(3)])[0].free_m == pytest.approx(6)
     assert set(results[-1].grid(0).at(*np.mgrid[-2:1:0.2, -3:-1.3:0.2]).ravel()) == {Grid.UNKNOWN}
