@@ -42,7 +42,7 @@ NO_PARALLAX = Parallax(np.zeros((0, 2), int), np.zeros(0), np.zeros(0), np.zeros
 
 
 def triangulate(tracks: Tracks, earlier_from_now: np.ndarray, focal_px: float, settings: TrackingSettings) -> Parallax:
-    inverse_depth, off_line, disparity_per_inverse_m = _along_epipolar_lines(tracks, earlier_from_now)
+    inverse_depth, off_line, disparity_per_inverse_m, _ = along_epipolar_lines(tracks, earlier_from_now)
     kept = (np.abs(off_line) * focal_px < settings.max_off_epipolar_px) & (inverse_depth > 1e-3)
     # The mean of the guess and the measurement: either alone would favour the corners that it puts too near.
     disparity_px = disparity_per_inverse_m[kept] * focal_px * np.sqrt(inverse_depth[kept] / tracks.guess_m[kept])
@@ -63,7 +63,7 @@ def refine_pose(tracks: Tracks, pose: np.ndarray, focal_px: float, settings: Tra
 
     Odometry knows the distance well, but a tenth of a degree in its rotation outweighs a far point's parallax.
     """
-    _, off_line, disparity_per_inverse_m = _along_epipolar_lines(tracks, pose)
+    _, off_line, disparity_per_inverse_m, _ = along_epipolar_lines(tracks, pose)
     travel, turned = pose[:3, 3], tracks.rays @ pose[:3, :3].T
     earlier = np.column_stack([tracks.earlier, np.ones(len(turned))])
     # The distance from the epipolar line is the triple product of the travel and the two rays, over the disparity.
@@ -99,8 +99,9 @@ def _shifts(tracks: Tracks, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return turned[:2] - tracks.earlier.T * turned[2], tracks.earlier.T * pose[2, 3] - pose[:2, 3:]
 
 
-def _along_epipolar_lines(tracks: Tracks, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Inverse depth, the distance from the epipolar line, and the disparity along it for each 1/m."""
-    shift, line = _shifts(tracks, pose)
-    length = np.hypot(*line) + 1e-9
-    return (shift * line).sum(0) / length**2, (shift[0] * line[1] - shift[1] * line[0]) / length, length
+def along_epipolar_lines(tracks: Tracks, pose: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Inverse depth, the distance from the epipolar line, the disparity along it for each 1/m, and its direction."""
+    (right, down), line = _shifts(tracks, pose)
+    length = np.sqrt(line[0] ** 2 + line[1] ** 2) + 1e-9
+    x, y = direction = line / length
+    return (right * x + down * y) / length, right * y - down * x, length, direction

@@ -12,6 +12,8 @@ from fdp_core.geometry.road import find_plane, is_road
 from fdp_core.geometry.triangulation import NO_PARALLAX, Parallax
 from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.protocol import NEAREST_M, SKY_M, PresentDepth
+from fdp_core.perception.dense.depth import DenseDepth
+from fdp_core.perception.details import Detail, Details
 from fdp_core.perception.ego_motion import EgoMotion
 from fdp_core.perception.fusion import DepthFusion
 from fdp_core.perception.health import Health
@@ -57,23 +59,32 @@ class SceneBuilder:
         self._masks, self._last = MaskFinder(view, settings.mask), (0.0, 0.0)
         self._fusion, self._movers = DepthFusion(self._camera, settings), MoverFinder(self._camera, settings)
         self._obstacles = ObstacleFinder(view, settings)
+        self._details, self._dense = Details(), DenseDepth(self._camera, settings.dense)
 
     def step(self, frame: FrameInput, present: PresentDepth, health: Health) -> tuple[Scene, Evidence]:
         frame, log_depth, road = self._without_hidden(frame, present, health)
         depth_m, error = np.exp(log_depth), np.exp(present.log_error.clip(-4, 1))
         match = self._keyframes.add(frame, depth_m, road)
-        ego, sighted = self._keyframes.ego, None
+        ego, sighted, detail = self._keyframes.ego, None, self._details.add(frame, match)
         if step := self._keyframes.last_step:
             elapsed_s, now_from_previous = step
             self._fusion.forget(math.inf if match is None else ego.speed_mps * elapsed_s, elapsed_s)
             if match is not None and math.isclose(match.elapsed_s, elapsed_s):
                 now_from_previous = invert(match.earlier_from_now)  # which also has the suspension's part
+            self._dense.move_on(None if match is None or health.fault else now_from_previous)
             self._obstacles.move_on(elapsed_s, now_from_previous)
         if present.recognition is not None and not health.fault:
             sighted = self._obstacles.sight(present.recognition, depth_m * math.exp(self._fusion.log_scale), road)
         fused = _Fused(depth_m, error, 1.0, np.zeros_like(self._rays), None)
         if match is not None:
-            fused = self._fuse(log_depth, error, road, match, sighted)
+            unusable = (
+                np.full(depth_m.shape, bool(health.fault))
+                if frame.hidden is None
+                else frame.hidden | bool(health.fault)
+            )
+            if present.recognition is not None:
+                unusable |= present.recognition.masks.own_vehicle > 0.5
+            fused = self._fuse(log_depth, error, road, match, sighted, detail, unusable)
         points = self._rays * fused.depth_m
         if frame.hidden is not None:
             points[:, frame.hidden] = np.nan
@@ -82,7 +93,7 @@ class SceneBuilder:
         surfaces, traffic = Surfaces(self._camera, points, interval_90, self._max_depth_m), Traffic(fused.velocity_mps)
         if present.recognition is not None and sighted is not None:
             found = self._obstacles.place(
-                frame, present.recognition, sighted, points[2], plane, fused.velocity_mps, match, ego
+                frame, present.recognition, sighted, points[2], plane, fused.velocity_mps, detail, ego
             )
             points = self._rays * np.where(np.isnan(points[2]), points[2], found.depth_m)
             own_interval = self._settings.fusion.interval_90_per_error * found.error
@@ -128,7 +139,14 @@ class SceneBuilder:
         return frame, log_depth, replace(road, mask=road.mask & ~frame.hidden)
 
     def _fuse(
-        self, log_depth: np.ndarray, error: np.ndarray, road: Road, match: Match, sighted: Sighted | None
+        self,
+        log_depth: np.ndarray,
+        error: np.ndarray,
+        road: Road,
+        match: Match,
+        sighted: Sighted | None,
+        detail: Detail,
+        unusable: np.ndarray,
     ) -> _Fused:
         points, span = self._rays * np.exp(log_depth), self._keyframes.looking_back(self._settings.traffic.baseline_m)
         lane, scale = self._in_lane(points, self._keyframes.ego) & ~road.mask, math.exp(self._fusion.log_scale)
@@ -141,6 +159,8 @@ class SceneBuilder:
         correction, measured = self._fusion.correction(log_depth, error, road.mask)
         # A slower car ahead looks like a standing one further on. Parallax may bring it nearer, and only that.
         correction = np.where(lane | moving, np.minimum(correction, self._fusion.log_scale), correction)
+        finer, share = self._dense.correction(detail, points[2] * np.exp(correction), error, ~moving & ~unusable)
+        correction, measured = correction + np.where(lane, np.minimum(finer, 0), finer), np.maximum(measured, share)
         # Without odometry, parallax inherits the network's scale, so it cannot reduce the scale error.
         unmeasured = 1 - measured if match.is_metric else 1.0
         error = self._corrected_error(error, correction, measured)

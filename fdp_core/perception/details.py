@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from fdp_core.networks.inputs import DETAIL_PX, FrameInput
 from fdp_core.perception.keyframes import Match
 
 _KEPT_S = 1.6  # at walking pace, long enough for a baseline that shows a crate
@@ -46,8 +47,11 @@ class Details:
     def __init__(self) -> None:
         self._kept: list[Detail] = []
 
-    def add(self, stamp: float, grey: np.ndarray, match: Match | None) -> Detail:
-        detail = Detail(stamp, grey)
+    def add(self, frame: FrameInput, match: Match | None) -> Detail:
+        stamp, scale = frame.stamp, DETAIL_PX / 2
+        detail = Detail(
+            stamp, cv2.resize(frame.grey, None, fx=scale, fy=scale) if frame.detail is None else frame.detail
+        )
         if match is not None and self._kept:
             detail.earlier = min(self._kept, key=lambda kept: abs(stamp - kept.stamp - match.elapsed_s))
             detail.earlier_from_now = match.earlier_from_now

@@ -7,11 +7,10 @@ import numpy as np
 
 from fdp_core.geometry.boxes import VEHICLE
 from fdp_core.geometry.camera import Camera
-from fdp_core.networks.inputs import DETAIL_PX, FrameInput
+from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.recognition import Recognition
-from fdp_core.perception.details import Details
+from fdp_core.perception.details import Detail
 from fdp_core.perception.ego_motion import EgoMotion
-from fdp_core.perception.keyframes import Match
 from fdp_core.perception.objects.readout import read_out, rigid_depth_m
 from fdp_core.perception.objects.tracker import Tracker
 from fdp_core.perception.objects.tracks import UNKNOWN, Sighting
@@ -39,7 +38,7 @@ class Obstacles(NamedTuple):
 
 class ObstacleFinder:
     def __init__(self, view: Camera, settings: PerceptionSettings) -> None:
-        self._settings, self._details, self._bearings = settings, Details(), view.halved().rays()[0, :, 0]
+        self._settings, self._bearings = settings, view.halved().rays()[0, :, 0]
         self._tracker, self._things = Tracker(view, settings.objects), ThingFinder(view.halved(), settings.things)
 
     def move_on(self, elapsed_s: float, now_from_previous: np.ndarray) -> None:
@@ -64,14 +63,11 @@ class ObstacleFinder:
         fused_m: np.ndarray,
         plane: np.ndarray | None,
         velocity_mps: np.ndarray,
-        match: Match | None,
+        detail: Detail,
         ego: EgoMotion,
     ) -> Obstacles:
         """`velocity_mps` is that of whatever moves and is of no known kind."""
-        grey = (
-            cv2.resize(frame.grey, None, fx=DETAIL_PX / 2, fy=DETAIL_PX / 2) if frame.detail is None else frame.detail
-        )
-        detail, tracker = self._details.add(frame.stamp, grey, match), self._tracker
+        tracker = self._tracker
         tracker.measure(sighted.sightings, plane, detail, sighted.network_m)
         free = ~cv2.dilate(sighted.owned.view(np.uint8), None).view(bool)
         free &= (recognition.masks.own_vehicle < 0.5) & (True if frame.hidden is None else ~frame.hidden)

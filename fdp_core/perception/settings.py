@@ -5,6 +5,7 @@ import math
 from pydantic import PositiveFloat, PositiveInt
 
 from fdp_core.geometry.settings import RoadSettings, TrackingSettings
+from fdp_core.perception.dense.settings import DenseSettings
 from fdp_core.perception.objects.settings import ObjectSettings
 from fdp_core.perception.things.settings import ThingSettings
 from fdp_core.settings import Settings, Share
@@ -206,6 +207,7 @@ class PerceptionSettings(Settings):
     odometry: OdometrySettings = OdometrySettings()
     road: RoadSettings = RoadSettings()
     fusion: FusionSettings = FusionSettings()
+    dense: DenseSettings = DenseSettings()
     traffic: TrafficSettings = TrafficSettings()
     objects: ObjectSettings = ObjectSettings()
     things: ThingSettings = ThingSettings()

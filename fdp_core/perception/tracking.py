@@ -51,7 +51,8 @@ def track(
     pixels, contrast = pixels[outside], contrast[outside]
     matches = np.zeros((0, 2))
     if len(pixels):
-        lookup = _lookup(depth_m, camera, earlier_from_now)
+        lookup = earlier_pixels(cv2.blur(1 / depth_m, (5, 5)), camera.halved(), camera, earlier_from_now)
+        lookup = cv2.resize(lookup, (camera.width, camera.height))
         warped = cv2.remap(earlier, lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         there, found, mismatch = cv2.calcOpticalFlowPyrLK(
             grey,
@@ -70,17 +71,19 @@ def track(
     return Tracks(pixels, camera.lift(pixels), camera.lift(matches)[:, :2], guess_m)
 
 
-def _lookup(depth_m: np.ndarray, camera: Camera, earlier_from_now: np.ndarray) -> np.ndarray:
-    """(H, W, 2): where each pixel was, if it stands still."""
-    points = _half_rays(camera).copy()
-    points[3] = cv2.blur(1 / depth_m, (5, 5)).ravel()
-    then = ((camera.matrix @ earlier_from_now[:3]).astype(np.float32) @ points).reshape(3, *depth_m.shape)
-    return cv2.resize(cv2.merge(list(then[:2] / np.maximum(then[2], 0.05))), (camera.width, camera.height))
+def earlier_pixels(
+    inverse_depth: np.ndarray, camera: Camera, earlier: Camera, earlier_from_now: np.ndarray
+) -> np.ndarray:
+    """(h, w, 2): where each of the camera's pixels was in the `earlier` view, if it stands still."""
+    points = _rays(camera).copy()
+    points[3] = inverse_depth.ravel()
+    then = ((earlier.matrix @ earlier_from_now[:3]).astype(np.float32) @ points).reshape(3, *inverse_depth.shape)
+    return cv2.merge(list(then[:2] / np.maximum(then[2], 0.05)))
 
 
-@lru_cache(maxsize=4)
-def _half_rays(camera: Camera) -> np.ndarray:
-    rays = camera.halved().rays().reshape(-1, 3).T
+@lru_cache(maxsize=8)
+def _rays(camera: Camera) -> np.ndarray:
+    rays = camera.rays().reshape(-1, 3).T
     return np.vstack([rays, np.zeros_like(rays[0])])
 
 
