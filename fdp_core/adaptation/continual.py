@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from fdp_core.adaptation.adapter import Adapter
 from fdp_core.adaptation.reprojection import Observation, ReprojectionTask
 from fdp_core.adaptation.rounds import DriveLearning, Round, RoundSchedule
@@ -26,9 +28,7 @@ class ContinualAdapter(Adapter):
         self.scale = ScaleEstimator(model.network.settings.horizon, config.camera_height_m, ScaleSettings(), perception)
         self._schedule = RoundSchedule(model.adaptation, self._settings)
         decoder = None if config.mode == "scale" else runtime.trainable_decoder()
-        self._task = (
-            None if decoder is None else ReprojectionTask(decoder, model.adaptation, self._settings, perception)
-        )
+        self._task = None if decoder is None else ReprojectionTask(decoder, model.adaptation, self._settings)
         super().__init__(config, runtime.device)
 
     @property
@@ -68,9 +68,8 @@ class ContinualAdapter(Adapter):
             return
         features = [level.clone() for level in present.features]
         geometry = view_geometry([frame.view], horizon).to(self._runtime.device)
-        self._schedule.add(
-            frame.stamp, Observation(features, geometry, parallax, evidence.log_depth, self.scale.log_scale)
-        )
+        log_depth = np.log(evidence.measured_m) - self.scale.log_scale
+        self._schedule.add(frame.stamp, Observation(features, geometry, log_depth, evidence.weight))
         if self._round is None and (due := self._schedule.take_round(frame.stamp)):
             self._take_round(due)
 

@@ -45,11 +45,11 @@ class LearningSettings(Settings):
     frames_per_round: PositiveInt = 2  # one to learn from, and one held out
     replayed_frames: PositiveInt = 24  # a few streets, so that the newest does not undo the others
     memory_steps: PositiveInt = 400  # about 100 s; without fading, hours of small steps would drift
-    robust_beyond: PositiveFloat = 0.05  # a corner's usual error; larger ones count linearly
-    anchor_weight: PositiveFloat = 0.5  # of the model's own depth, which holds where there are no corners
-    anchor_robust_beyond: PositiveFloat = 0.3  # so that the anchor yields where the corners insist
-    scale_slack: PositiveFloat = 0.12  # an error this large all over a frame is left to the scale estimator
+    robust_beyond: PositiveFloat = 0.05  # a measurement's usual error; larger ones count linearly
+    anchor_weight: PositiveFloat = 0.15  # of the model's own depth, which holds where nothing is measured
+    anchor_robust_beyond: PositiveFloat = 0.3  # so that the anchor yields where parallax insists
+    scale_slack: PositiveFloat = 0.05  # an error this large all over a frame may be odometry's
 
     guard_memory: Share = 0.7  # for each round: about the last three decide
-    must_win_by: Share = 0.15  # a smaller gain is a fit to what is wrong with the odometry
+    must_win_by: Share = 0.3  # a smaller gain is a fit to what is wrong with the odometry
     start_over_at: PositiveFloat = 1.25  # times the error of the model's own weights

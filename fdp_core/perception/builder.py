@@ -35,6 +35,8 @@ class Evidence:
     road: Road  # by that depth
     match: Match | None  # None where the motion is not known
     parallax: Parallax | None  # without the corners on road users and in the lane
+    measured_m: np.ndarray  # (h, w): the depth as parallax has corrected it
+    weight: np.ndarray  # (h, w): the share of that which is fit to learn from
 
 
 class _Fused(NamedTuple):
@@ -45,6 +47,7 @@ class _Fused(NamedTuple):
     unmeasured: float | np.ndarray  # the share that is still the network's guess
     velocity_mps: np.ndarray  # (3, h, w), of what moves and is not tracked
     parallax: Parallax | None
+    lesson: np.ndarray  # as `Evidence.weight`
 
 
 class SceneBuilder:
@@ -75,7 +78,7 @@ class SceneBuilder:
             self._obstacles.move_on(elapsed_s, now_from_previous)
         if present.recognition is not None and not health.fault:
             sighted = self._obstacles.sight(present.recognition, depth_m * math.exp(self._fusion.log_scale), road)
-        fused = _Fused(depth_m, error, 1.0, np.zeros_like(self._rays), None)
+        fused = _Fused(depth_m, error, 1.0, np.zeros_like(self._rays), None, np.zeros_like(error))
         if match is not None:
             unusable = (
                 np.full(depth_m.shape, bool(health.fault))
@@ -117,7 +120,7 @@ class SceneBuilder:
             self._keyframes.pose,
         )
         self._last = frame.stamp, ego.speed_mps
-        return scene, Evidence(log_depth, road, match, fused.parallax)
+        return scene, Evidence(log_depth, road, match, fused.parallax, fused.depth_m, fused.lesson)
 
     def _without_hidden(
         self, frame: FrameInput, present: PresentDepth, health: Health
@@ -165,10 +168,18 @@ class SceneBuilder:
         unmeasured = 1 - measured if match.is_metric else 1.0
         error = self._corrected_error(error, correction, measured)
         # A vehicle that only seems to stand would teach adaptation an error that lasts.
-        lesson = standing.where(~standing.at(lane if sighted is None else lane | sighted.owned))
+        doubtful = lane if sighted is None else lane | sighted.owned
+        corners = standing.where(~standing.at(doubtful))
         if sighted is not None and sighted.owned.mean() > self._settings.traffic.jam_share:
-            lesson = NO_PARALLAX
-        return _Fused(points[2] * np.exp(correction), error, unmeasured, velocity_mps, lesson)
+            corners = NO_PARALLAX
+        return _Fused(
+            points[2] * np.exp(correction),
+            error,
+            unmeasured,
+            velocity_mps,
+            corners,
+            measured * ~(doubtful | moving | unusable),
+        )
 
     def _road(self, points: np.ndarray) -> Road:
         plane = find_plane(points, self._settings.road)

@@ -68,7 +68,7 @@ class DefaultMetaTraining(Phase):
         self.optimiser = torch.optim.Adam(self.network.decoder.parameters())
         self._perception, self._learning = PerceptionSettings(), LearningSettings()
         # Its base shares the network's memory.
-        self._task = ReprojectionTask(self.network.decoder, recipe.adaptation, self._learning, self._perception)
+        self._task = ReprojectionTask(self.network.decoder, recipe.adaptation, self._learning)
         self._runtime = self.network.runtime(self.network.device, torch.float32)
         self._recorder = _Recorder(model, self._runtime, AdaptationConfig(), self._perception)
 
