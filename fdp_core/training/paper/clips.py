@@ -19,6 +19,7 @@ from fdp_core.horizons import MAX_STAMP_MISS_S, frame_at
 from fdp_core.networks.paper.settings import ClipSettings
 from fdp_core.training.paper.filled import FilledDepth
 from fdp_core.training.paper.recipe import PaperRecipe
+from fdp_core.training.paper.video_labels import with_video_labels
 from fdp_core.training.processes import own_share
 
 _CACHED_PIXELS = 2**25  # of frames, and as many of depth maps: 0.25 GB
@@ -74,7 +75,14 @@ class Pairs:
 
     def __init__(self, drives: list[IndexedDrive], recipe: PaperRecipe, filled: FilledDepth) -> None:
         self._settings, self._filled = recipe.network, filled
+        drives = list(map(with_video_labels, drives)) if recipe.video_labels else drives
         self._pairs = require_pairs(drives, recipe.network)
+        if recipe.stills and not recipe.network.is_baseline:
+            self._pairs += [
+                Pair(number, [index] * recipe.network.frames, index)
+                for number, drive in enumerate(drives)
+                for index in filter(drive.has_depth, range(len(drive) if drive.stamps is None else 0))
+            ]
         # The paper's networks know nothing of lenses, so synthetic streets are seen through the real camera.
         camera = drives[self._pairs[0].drive].camera.resized(*(2 * side for side in recipe.network.size))
         frames, rate_hz = recipe.network.frames + _SYNTHETIC_PAIRS, 1 / (recipe.network.horizon_s or 0.1)

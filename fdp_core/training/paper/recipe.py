@@ -26,6 +26,8 @@ class PaperRecipe(CommonRecipe):
     ssim_weight: float = Field(0.1, ge=0)  # the paper's alpha
     reconstruction_weight: float = Field(0.001, ge=0)  # its beta
     flip: bool = True
+    stills: bool = False  # also train on stills, each as the clip of a vehicle that stands
+    video_labels: bool = False  # and on posed video with no depth maps
     synthetic_drives: int = Field(0, ge=0)
 
     @property
