@@ -13,6 +13,14 @@ class UnusableFrameError(InputError):
     """A cloud was asked of a frame with a fault. An empty one would read as a clear road."""
 
 
+class UncalibratedError(InputError):
+    """Pictures whose focal length nobody gave."""
+
+
+class NoParallaxError(InputError):
+    """A drive in which nothing can be triangulated in true metres."""
+
+
 class HorizonError(InputError, KeyError):
     """A horizon that the forecast does not have."""
 

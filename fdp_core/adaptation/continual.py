@@ -1,6 +1,7 @@
 """Adapting a network that gives the present, all through the drive: its scale, its horizon and its decoder."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -29,6 +30,7 @@ class ContinualAdapter(Adapter):
         self._schedule = RoundSchedule(model.adaptation, self._settings)
         decoder = None if config.mode == "scale" else runtime.trainable_decoder()
         self._task = None if decoder is None else ReprojectionTask(decoder, model.adaptation, self._settings)
+        self.listener: Callable[[FrameInput, PresentDepth, Evidence], None] | None = None  # hears each sound frame
         super().__init__(config, runtime.device)
 
     @property
@@ -60,6 +62,8 @@ class ContinualAdapter(Adapter):
         return present._replace(log_depth=present.log_depth + self.scale.log_scale)
 
     def observe(self, frame: FrameInput, present: PresentDepth, evidence: Evidence) -> None:
+        if self.listener is not None:
+            self.listener(frame, present, evidence)
         if not self._enabled:
             return
         horizon = self.scale.horizon  # as it was when the network saw this frame

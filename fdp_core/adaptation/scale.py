@@ -1,6 +1,7 @@
-"""Adaptation with no gradients: the drive's horizon, and one scale from parallax or from the camera's height."""
+"""Adaptation with no gradients: the drive's horizon, and one scale from parallax, the camera's height or cars."""
 
 import math
+import statistics
 from collections import deque
 
 import numpy as np
@@ -25,6 +26,7 @@ class ScaleEstimator:
     def reset(self) -> None:
         self._log_scales: deque[float] = deque(maxlen=self._settings.kept_frames)
         self._horizons: deque[float] = deque(maxlen=self._settings.kept_frames)
+        self._by_car: dict[int, list[float]] = {}
         self.log_scale, self.horizon = 0.0, self._own_horizon
         self._estimated_s = -math.inf
 
@@ -40,6 +42,8 @@ class ScaleEstimator:
             self._estimated_s = stamp
             self._follow_horizon(match.earlier_from_now[:3, 3])
         if evidence.parallax is None or not match.is_metric:
+            if not (self._camera_height_m or self._log_scales):
+                self._follow_cars(evidence.car_heights_m)
             if not self._camera_height_m or (plane := evidence.road.plane) is None:
                 return None, "waiting for odometry"
             seen_height_m = max(plane[0], 0.01) / math.hypot(1, *plane[1:])
@@ -62,6 +66,21 @@ class ScaleEstimator:
             if kind.sum() >= self._settings.min_corners / 4
         ]
         self._add(float(np.median([0, log_scales[0], log_scales[-1]])))
+
+    def _follow_cars(self, heights_m: dict[int, float]) -> None:
+        """Most vehicles are cars. Each has one vote, however long it is followed."""
+        settings = self._settings
+        for track, height_m in heights_m.items():
+            if len(own := self._by_car.setdefault(track, [])) < settings.frames_per_car:
+                own.append(self.log_scale + math.log(settings.car_height_m / height_m))
+        self._by_car = dict(list(self._by_car.items())[-settings.kept_cars :])
+        votes = [statistics.median(own) for own in self._by_car.values() if len(own) == settings.frames_per_car]
+        if heights_m and len(votes) >= settings.min_cars:
+            # As far as they are clearly off: cars differ more than the network errs on a car's camera.
+            median, doubt = statistics.median(votes), settings.car_slack + settings.car_sigma / math.sqrt(len(votes))
+            self.log_scale = math.copysign(
+                min(3 * max(abs(median) - doubt, 0), abs(median), settings.max_log_scale), median
+            )
 
     def _add(self, log_scale: float) -> None:
         settings = self._settings

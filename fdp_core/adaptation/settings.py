@@ -38,6 +38,14 @@ class ScaleSettings(Settings):
     horizon_slack: PositiveFloat = 0.025  # Y / Z; the suspension pitches by this much
     min_ahead_share: Share = 0.9  # of the travel along the optical axis, for it to show the horizon
 
+    # The scale with no odometry and no camera height.
+    car_height_m: PositiveFloat = 1.55
+    car_sigma: PositiveFloat = 0.2  # of one vehicle's log height: some are vans
+    car_slack: PositiveFloat = 0.1  # fleets differ by this much
+    frames_per_car: PositiveInt = 3
+    min_cars: PositiveInt = 3
+    kept_cars: PositiveInt = 100
+
 
 class LearningSettings(Settings):
     """The gradient steps on the decoder, and the guard that says whether their result may go live."""

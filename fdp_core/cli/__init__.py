@@ -9,6 +9,7 @@ from fdp_core.cli.ablate import Ablate
 from fdp_core.cli.bench import Bench
 from fdp_core.cli.evaluate import Evaluate
 from fdp_core.cli.export import Export
+from fdp_core.cli.finetune import Finetune
 from fdp_core.cli.predict import Predict
 from fdp_core.cli.prepare import Prepare
 from fdp_core.cli.scenarios import Scenarios
@@ -20,6 +21,7 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "predict": Predict,
     "eval": Evaluate,
     "scenarios": Scenarios,
+    "finetune": Finetune,
     "train": Train,
     "prepare": Prepare,
     "teach": Teach,

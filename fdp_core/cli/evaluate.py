@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from tyro.conf import Positional
 
@@ -28,6 +29,8 @@ class Evaluate(ForecastingOptions):
     """Also write a new PNG of a few frames, their measured depth and the forecasts."""
     copy: bool = False
     """Score the present as the forecast for each horizon: the direct copy of a model that gives the present alone."""
+    truth: Literal["auto", "parallax"] = "auto"
+    """auto takes the depth maps. A drive with none is scored against parallax from later frames."""
     protocol: Protocol = field(default_factory=Protocol)
 
     def run(self) -> None:
@@ -37,16 +40,19 @@ class Evaluate(ForecastingOptions):
         require_new(self.json, self.sheet)
         require_distinct({"--json": self.json, "--sheet": self.sheet})
         drives = [drive for path in self.drives for drive in find_drives(path, "val", self.drive)]
-        if unlabelled := [drive.name for drive in drives if not drive.has_any_depth()]:
-            raise InputError(f"{unlabelled[0]} has no depth maps to score against")
 
+        from fdp_core.evaluation.held_out_parallax import with_parallax_truth
         from fdp_core.evaluation.run import evaluate
         from fdp_core.evaluation.sheet import Sheet
         from fdp_core.forecaster import Forecaster
         from fdp_core.networks.model_files import load_model
         from fdp_core.outputs.summary import DriveSummary
 
-        model = load_model(self.model)
+        model, sparse = load_model(self.model), []
+        for number, drive in enumerate(drives):
+            if self.truth == "parallax" or not drive.has_any_depth():
+                drives[number] = with_parallax_truth(drive, self.device)
+                sparse.append(drives[number])
         settings = model.network.settings
         horizons = (wanted or DEFAULT_HORIZONS) if self.copy else settings.horizons(wanted)
         computed = {0.0} if self.copy else {0.0, *horizons} if settings.kind == "present" else horizons
@@ -55,7 +61,9 @@ class Evaluate(ForecastingOptions):
         )
         self.protocol.require_scorable(drives, horizons)
         summary = DriveSummary()
-        results = evaluate(forecaster, drives, horizons, self.protocol, self.odometry == "on", self.copy, summary)
+        results = evaluate(
+            forecaster, drives, horizons, self.protocol, self.odometry == "on", self.copy, summary, sparse
+        )
         print(f"{format_scores(results)}\n\n{summary}")
         if self.json:
             report = {

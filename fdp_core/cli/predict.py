@@ -9,7 +9,8 @@ from tqdm import tqdm
 from tyro.conf import Positional
 
 from fdp_core.cli.options import ForecastingOptions
-from fdp_core.drives import Drive, open_drive
+from fdp_core.cli.uncalibrated import open_with_focal_length
+from fdp_core.drives import Drive
 from fdp_core.errors import InputError
 from fdp_core.files import require_distinct, require_new, require_unused
 from fdp_core.horizons import check_horizons
@@ -34,12 +35,12 @@ class Predict(ForecastingOptions):
 
     def run(self) -> None:
         horizons = None if self.horizons is None else check_horizons(self.horizons)
-        drive = open_drive(self.input, self.drive)
         require_unused(self.out)
         require_new(self.video, self.bag, self.save_model)
         require_distinct({"--out": self.out, "--video": self.video, "--bag": self.bag, "--save-model": self.save_model})
         if self.video and self.video.suffix.lower() != ".mp4":
             raise InputError(f"--video {self.video} must end in .mp4")
+        drive = open_with_focal_length(self.input, self.drive)
         with TemporaryDirectory() as scratch:
             self._forecast(drive, horizons, PicturesFromAbove(scratch))
 

@@ -48,6 +48,8 @@ def open_drive(path: str | Path, options: DriveOptions | None = None) -> Drive:
         raise InputError(f"drive {path} does not exist")
     if is_drive_folder(path):
         return FolderDrive(path, options)
+    if options.speed and (is_bag(path) or _kitti_drives(path)):
+        raise InputError(f"--speed is for a video or pictures: {path} brings its own motion, or else none")
     if is_bag(path):
         from fdp_core.drives.bag import BagDrive  # slow to import
 

@@ -1,7 +1,7 @@
 """What every source of frames looks like."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -77,3 +77,23 @@ class Excerpt(IndexedDrive):
 
     def depth(self, index: int) -> np.ndarray:
         return self._drive.depth(self._indices[index])
+
+
+class Relabelled(IndexedDrive):
+    """A drive with other depth maps for some frames, each made when it is read. `own` keeps the drive's for the rest."""
+
+    def __init__(self, drive: IndexedDrive, maps: Mapping[int, Callable[[], np.ndarray]], own: bool = True) -> None:
+        self.name, self.camera, self.stamps = drive.name, drive.camera, drive.stamps
+        self._drive, self._maps, self._own = drive, maps, own
+
+    def __len__(self) -> int:
+        return len(self._drive)
+
+    def frame(self, index: int) -> Frame:
+        return self._drive.frame(index)
+
+    def has_depth(self, index: int) -> bool:
+        return index in self._maps or (self._own and self._drive.has_depth(index))
+
+    def depth(self, index: int) -> np.ndarray:
+        return self._maps[index]() if index in self._maps else self._drive.depth(index)

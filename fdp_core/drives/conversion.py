@@ -1,4 +1,4 @@
-"""A bag with a camera and a lidar, as a drive folder to train on."""
+"""A bag or a video as a drive folder to train on."""
 
 import logging
 import tempfile
@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from fdp_core.drives.bag import BagDrive
-from fdp_core.drives.base import Frame
+from fdp_core.drives.base import Drive, Frame, IndexedDrive
 from fdp_core.drives.folder import FolderDrive, write_frames
 from fdp_core.drives.image_files import write_depth
 from fdp_core.errors import InputError
@@ -23,25 +23,42 @@ from fdp_core.horizons import MAX_STAMP_MISS_S
 _log = logging.getLogger(__name__)
 
 
-def convert_bag(bag: BagDrive, out: Path) -> tuple[int, int]:
+def convert(source: Drive, out: Path) -> tuple[int, int]:
     """Returns the number of frames, and of those with a depth map. `out` appears whole or not at all."""
     require_unused(out)
-    sweeps = bag.sweeps()
-    if sweeps is None:
-        _log.warning("%s has no PointCloud2, so the folder will have no depth maps", bag.name)
+    sweeps = source.sweeps() if isinstance(source, BagDrive) else None
+    if sweeps is None and isinstance(source, BagDrive):
+        _log.warning("%s has no PointCloud2, so the folder will have no depth maps", source.name)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}-") as scratch:
         path = Path(scratch) / "drive"
-        names = write_frames(_rectified(bag), path)
-        labelled = 0 if sweeps is None else _write_depths(bag, sweeps, FolderDrive(path), names, path / "depth")
+        names = write_frames(_rectified(source), path)
+        labelled = 0 if sweeps is None else _write_depths(source, sweeps, FolderDrive(path), names, path / "depth")
         path.replace(out)
     return len(names), labelled
 
 
-def _rectified(bag: BagDrive) -> Iterator[Frame]:
-    rectify, stamp, late = Resampler(bag.camera, bag.camera.width, bag.camera.height), -np.inf, 0
-    for frame in tqdm(bag, "images", unit="frame", disable=None):
-        if frame.camera != bag.camera:
+def as_rectified_folder(source: Drive, scratch: Path) -> IndexedDrive:
+    """The drive itself if that will do. Otherwise a copy in that new folder, which keeps the name and the mount."""
+    if isinstance(source, IndexedDrive) and source.camera.lens is None:
+        return source
+    convert(source, scratch)
+    return _Copy(scratch, source)
+
+
+class _Copy(FolderDrive):
+    def __init__(self, path: Path, source: Drive) -> None:
+        super().__init__(path)
+        self.name, self._mount = source.name, next(iter(source)).mount
+
+    def frame(self, index: int) -> Frame:
+        return replace(super().frame(index), mount=self._mount)
+
+
+def _rectified(source: Drive) -> Iterator[Frame]:
+    rectify, stamp, late = Resampler(source.camera, source.camera.width, source.camera.height), -np.inf, 0
+    for frame in tqdm(source, "images", unit="frame", disable=None):
+        if frame.camera != source.camera:
             raise InputError(f"the calibration changes at frame {frame.name}: give one with --calibration-file")
         if frame.stamp is None or frame.stamp <= stamp:
             late += 1
@@ -49,11 +66,11 @@ def _rectified(bag: BagDrive) -> Iterator[Frame]:
         stamp = frame.stamp
         yield replace(frame, rgb=rectify(frame.rgb), camera=rectify.view)
     if late:
-        _log.warning("%s: left out %d frames whose stamps do not advance", bag.name, late)
+        _log.warning("%s: left out %d frames whose stamps do not advance", source.name, late)
 
 
 def _write_depths(
-    bag: BagDrive, sweeps: Iterator[tuple[float, np.ndarray]], drive: FolderDrive, names: list[str], folder: Path
+    source: Drive, sweeps: Iterator[tuple[float, np.ndarray]], drive: FolderDrive, names: list[str], folder: Path
 ) -> int:
     """Each sweep labels the frame nearest in time, unless that has a nearer sweep."""
     assert drive.stamps is not None
@@ -71,7 +88,7 @@ def _write_depths(
             misses_s[index] = miss_s
     if not misses_s:
         raise InputError(
-            f"no sweep of {bag.name} is within {1e3 * MAX_STAMP_MISS_S:.0f} ms of an image and in its view: "
+            f"no sweep of {source.name} is within {1e3 * MAX_STAMP_MISS_S:.0f} ms of an image and in its view: "
             "check that both sensors stamp by one clock, and their transforms"
         )
     return len(misses_s)

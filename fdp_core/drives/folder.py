@@ -1,4 +1,4 @@
-"""The drive folder: camera.yaml, images/, times.txt, and optionally depth/ and poses.txt."""
+"""The drive folder: camera.yaml, images/, times.txt, and optionally depth/, poses.txt and ego_speed.txt."""
 
 import difflib
 from collections import Counter
@@ -11,12 +11,14 @@ import numpy as np
 from fdp_core.drives.base import Frame, IndexedDrive
 from fdp_core.drives.image_files import IMAGE_SUFFIXES, ImageFiles, picture_sizes, read_depth, require_size, write_depth
 from fdp_core.drives.options import DriveOptions
+from fdp_core.drives.speeds import Speeds
 from fdp_core.drives.tables import POSE_TITLE, read_poses, read_times
 from fdp_core.errors import InputError
 from fdp_core.files import natural_order, writing
 from fdp_core.geometry.camera import Camera
 from fdp_core.geometry.poses import pose_at, pose_to_quaternion
 
+_SPEED_FILE = "ego_speed.txt"
 _SAME_INSTANT_S = 0.002
 _MAX_POSE_GAP_S = 0.5
 
@@ -56,6 +58,10 @@ class FolderDrive(IndexedDrive):
             first, last = self._pose_stamps[[0, -1]]
             if first > self.stamps.max() + _SAME_INSTANT_S or last < self.stamps.min() - _SAME_INSTANT_S:
                 raise InputError(f"{poses} covers {first} to {last} s, which no frame in times.txt falls into")
+        speed = options.speed or (file if (file := _child(path, _SPEED_FILE)).exists() else None)
+        self._speeds = Speeds(speed) if speed else None
+        if self._speeds and self.stamps is not None:
+            self._speeds.require_overlap(self.stamps.min(), self.stamps.max())
 
     def __len__(self) -> int:
         return len(self._images)
@@ -64,7 +70,8 @@ class FolderDrive(IndexedDrive):
         path = self._images[index]
         stamp = None if self.stamps is None else float(self.stamps[index])
         pose = None if stamp is None else self.pose_at(stamp)
-        return Frame(index, path.stem, stamp, self._pictures.rgb(index), self.camera, pose)
+        speed = self._speeds.at(stamp) if self._speeds and stamp is not None and pose is None else None
+        return Frame(index, path.stem, stamp, self._pictures.rgb(index), self.camera, pose, speed)
 
     def has_depth(self, index: int) -> bool:
         return self._images[index].stem in self._depths
@@ -82,7 +89,7 @@ def write_frames(frames: Iterable[Frame], path: Path) -> list[str]:
     (path / "images").mkdir(parents=True)
     (path / "depth").mkdir()
     names: list[str] = []
-    stamps, poses = [], []
+    stamps, poses, speeds = [], [], []
     for frame in frames:
         if not names:
             frame.camera.to_yaml(path / "camera.yaml")
@@ -95,12 +102,17 @@ def write_frames(frames: Iterable[Frame], path: Path) -> list[str]:
         if frame.pose is not None:
             position, quaternion = pose_to_quaternion(frame.pose)
             poses.append([frame.stamp, *position, *quaternion])
+        elif frame.speed is not None:
+            speeds.append([frame.stamp, frame.speed])
     if stamps:
         with writing(file := path / "times.txt"):
             np.savetxt(file, stamps, "%.6f")
     if poses:
         with writing(file := path / "poses.txt"):
             np.savetxt(file, np.array(poses), "%.6f", header=POSE_TITLE)
+    if speeds:
+        with writing(file := path / _SPEED_FILE):
+            np.savetxt(file, np.array(speeds), "%.6f", header="seconds m/s")
     return names
 
 

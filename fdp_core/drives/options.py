@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fdp_core.errors import InputError
+from fdp_core.errors import InputError, UncalibratedError
 from fdp_core.geometry.camera import Camera
 
 
@@ -24,9 +24,12 @@ class DriveOptions(KittiOptions):
     calibration_file: Path | None = None
     """A calibration file of ROS, OpenCV or Kalibr, to use instead of the drive's own."""
     fov: float | None = None
-    """For a video or plain pictures with no calibration: the horizontal field of view, in degrees."""
+    """For a video or plain pictures with no calibration: the horizontal field of view, in degrees.
+    Without it, that is estimated from the drive's turns."""
     rate: float | None = None
     """For pictures with no times.txt, or a video whose own times are missing or wrong: frames a second."""
+    speed: str | None = None
+    """For a video or pictures: the speed, such as 13.9 or 50km/h, or a file with seconds and a speed on each line."""
     rectified: bool | None = None
     """Whether the images are undistorted already. By default: if a bag's image topic has `rect` in its name."""
     camera_mount: tuple[float, float, float, float, float, float] | None = None
@@ -53,6 +56,8 @@ class DriveOptions(KittiOptions):
         if self.calibration_file:
             return Camera.from_yaml(self.calibration_file, bool(self.rectified))
         if not self.fov:
-            raise InputError(f"{source} has no calibration, and metres need one: give --calibration-file, or --fov")
+            raise UncalibratedError(
+                f"{source} has no calibration, and metres need one: give --calibration-file, or --fov"
+            )
         focal_px = width / 2 / math.tan(math.radians(self.fov) / 2)
         return Camera(width, height, focal_px, focal_px * pixel_aspect, (width - 1) / 2, (height - 1) / 2)

@@ -1,4 +1,4 @@
-"""A drive folder's times.txt and poses.txt."""
+"""A drive's text files: times, poses and speeds."""
 
 import re
 from pathlib import Path
@@ -11,6 +11,7 @@ from fdp_core.geometry.poses import pose_from_quaternion
 POSE_TITLE = "t x y z qx qy qz qw"
 _POSE_COLUMNS = POSE_TITLE.split()
 _MAX_INTERVAL_S = 2.5  # after a longer one, the forecaster starts again
+_SPEED_UNITS = {"km ?[/_]? ?hr?|km?ph": 1 / 3.6, "mph|mi/h": 0.44704, "knots?|kn|kts?": 1852 / 3600, "m/s|mps": 1.0}
 _UNIT = r"\([^)]*\)|\[[^\]]*\]"
 
 type _Lines = list[tuple[int, str]]  # each with its number
@@ -20,6 +21,29 @@ def read_times(path: Path) -> np.ndarray:
     stamps = _numbers(path, _read_lines(path)[1], ["seconds"], [0])[:, 0]
     _require_seconds(path, stamps)
     return stamps
+
+
+def read_speeds(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The stamps in order, and their speeds in m/s. The title may name another unit, or put the speed first."""
+    if not path.is_file():
+        raise InputError(f"the speed {str(path)!r} is neither a number, such as 13.9 or 50km/h, nor a file")
+    titles, lines = _read_lines(path)
+    if not lines:
+        raise InputError(f"{path} holds no speeds")
+    title = re.sub(_UNIT, "", next((each for each in titles[::-1] if _fields(each)), "").lower())
+    columns = [1, 0] if re.match(r"\W*(speed|vel|v\b).*\b(t|time\w*|\w*stamp|sec\w*)\b", title) else [0, 1]
+    table = _numbers(path, lines, ["seconds", "speed"], columns)
+    stamps, speeds = table[np.argsort(table[:, 0], kind="stable")].T
+    _require_seconds(path, stamps)
+    return stamps, speeds * unit_mps(" ".join(titles))
+
+
+def unit_mps(text: str) -> float:
+    """Of the unit of speed that the text names, or of m/s."""
+    found = {value for name, value in _SPEED_UNITS.items() if re.search(rf"(?<![a-z])({name})(?![a-z])", text.lower())}
+    if len(found) > 1:
+        raise InputError(f"{text[:80]!r} names more than one unit of speed")
+    return found.pop() if found else 1.0
 
 
 def read_poses(path: Path) -> tuple[np.ndarray, list[np.ndarray]]:

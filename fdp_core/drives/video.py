@@ -1,6 +1,7 @@
 """A video file as a drive."""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from fdp_core.drives.base import Drive, Frame
 from fdp_core.drives.image_files import require_size
 from fdp_core.drives.options import DriveOptions
+from fdp_core.drives.speeds import Speeds
 from fdp_core.errors import InputError
 from fdp_core.messages.pictures import require_within_limit
 
@@ -52,6 +54,9 @@ class VideoDrive(Drive):
         if first is None:
             raise InputError(f"{path} is not a readable video")
         self.camera = options.stated_camera(path, first.shape[1], first.shape[0], pixel_aspect)
+        self._speeds = Speeds(options.speed) if options.speed else None
+        if self._speeds:
+            self._speeds.require_overlap(0, self._count / (self._rate_hz or self._own_rate_hz) or math.inf)
 
     def __len__(self) -> int:
         return self._count
@@ -66,7 +71,10 @@ class VideoDrive(Drive):
                     own_s = before_s + (index - last) / self._own_rate_hz
                 last, read, longest_s = index, read + 1, max(longest_s, own_s - before_s)
                 rgb = cv2.cvtColor(require_size(self._path, bgr, self.camera), cv2.COLOR_BGR2RGB)
-                yield Frame(index, f"{index:06d}", index / self._rate_hz if self._rate_hz else own_s, rgb, self.camera)
+                stamp = index / self._rate_hz if self._rate_hz else own_s
+                yield Frame(
+                    index, f"{index:06d}", stamp, rgb, self.camera, speed=self._speeds and self._speeds.at(stamp)
+                )
         if read <= last:
             _log.warning("%s is damaged: skipped %d of %d frames", self._path, last + 1 - read, last + 1)
         stated_s = self._count / self._own_rate_hz

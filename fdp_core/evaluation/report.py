@@ -19,8 +19,9 @@ def format_table(rows: Sequence[Sequence[object]]) -> str:
     )
 
 
-def format_scores(drives: list[tuple[str, list[Score]]]) -> str:
-    if len(drives) > 1:
+def format_scores(drives: list[tuple[str, list[Score]]], pooled: bool = True) -> str:
+    """A column that no row has is left out."""
+    if pooled and len(drives) > 1:
         drives = [*drives, ("all frames", pool(scores for _, scores in drives))]
     titles = dict(
         zip(
@@ -42,6 +43,7 @@ def format_scores(drives: list[tuple[str, list[Score]]]) -> str:
         )
     )
     columns = list(dict.fromkeys(("abs_rel", "copy_abs_rel", "warp_abs_rel", "along_abs_rel", *COLUMNS)))
+    columns = [each for each in columns if any(each in score.means for _, scores in drives for score in scores)]
     rows = [
         [name, f"{score.horizon_s:g} s", *map(score.means.get, columns), score.frames, score.skipped]
         for name, scores in drives

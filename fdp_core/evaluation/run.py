@@ -1,5 +1,6 @@
 """Running a forecaster over drives, and scoring it."""
 
+from collections.abc import Container
 from functools import partial
 
 import numpy as np
@@ -28,8 +29,12 @@ def evaluate(
     odometry: bool = True,
     copy: bool = False,
     summary: DriveSummary | None = None,
+    sparse: Container[IndexedDrive] = (),
 ) -> list[tuple[str, list[Score]]]:
-    """Each drive's scores. With `copy`, the present stands as the forecast for every horizon."""
+    """Each drive's scores. With `copy`, the present stands as the forecast for every horizon.
+
+    The truth of the `sparse` drives is a few corners, which say nothing of obstacles.
+    """
     results = []
     with tqdm(desc="scoring", total=sum(map(len, drives)), unit="frame", disable=None, leave=False) as progress:
         for drive in drives:
@@ -43,7 +48,7 @@ def evaluate(
                             summary.add(frame, forecast)
                         depth = dict.fromkeys((0.0, *horizons), forecast.depth[0]) if copy else forecast.depth
                         scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
-                        if forecast.scene is not None and not copy:
+                        if forecast.scene is not None and not copy and drive not in sparse:
                             scorer.extend(frame.index, partial(_geometric_scores, forecast))
                             paths.add(frame.index, frame.pose, forecast)
                     paths.finish()

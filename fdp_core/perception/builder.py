@@ -20,6 +20,7 @@ from fdp_core.perception.health import Health
 from fdp_core.perception.keyframes import Keyframes, Match
 from fdp_core.perception.masking import MaskFinder
 from fdp_core.perception.movers import MoverFinder
+from fdp_core.perception.objects.from_boxes import car_heights_m
 from fdp_core.perception.obstacles import ObstacleFinder, Sighted
 from fdp_core.perception.scene import Road, Scene, Surfaces, Traffic
 from fdp_core.perception.settings import PerceptionSettings
@@ -37,6 +38,7 @@ class Evidence:
     parallax: Parallax | None  # without the corners on road users and in the lane
     measured_m: np.ndarray  # (h, w): the depth as parallax has corrected it
     weight: np.ndarray  # (h, w): the share of that which is fit to learn from
+    car_heights_m: dict[int, float]  # by track, at the network's scale
 
 
 class _Fused(NamedTuple):
@@ -119,8 +121,13 @@ class SceneBuilder:
             replace(health, warnings=health.warnings + warnings),
             self._keyframes.pose,
         )
+        cars = (
+            {}
+            if sighted is None or road.plane is None
+            else car_heights_m(sighted.sightings, frame.view, road.plane, self._settings.objects)
+        )
         self._last = frame.stamp, ego.speed_mps
-        return scene, Evidence(log_depth, road, match, fused.parallax, fused.depth_m, fused.lesson)
+        return scene, Evidence(log_depth, road, match, fused.parallax, fused.depth_m, fused.lesson, cars)
 
     def _without_hidden(
         self, frame: FrameInput, present: PresentDepth, health: Health

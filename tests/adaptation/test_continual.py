@@ -10,8 +10,10 @@ from fdp_core.adaptation.reprojection import ReprojectionTask
 from fdp_core.adaptation.rounds import DriveLearning
 from fdp_core.adaptation.settings import LearningSettings
 from fdp_core.drives.synthetic import SyntheticDrive
+from fdp_core.drives.synthetic.world import car
 from fdp_core.drives.synthetic.world import street as street_scene
 from fdp_core.evaluation.metrics import Truth
+from tests.driving import quiet_street
 
 SMALL_CAMERA = Camera(416, 128, 240, 240, 207.5, 59.5)
 
@@ -148,3 +150,13 @@ def test_forecasts_go_on_when_adaptation_throws(model, street, monkeypatch):
     forecaster = Forecaster(street.camera, (0,), model)
     assert len(play(forecaster, street)) == len(street)
     assert forecaster.adapter.failure == "MemoryError: none left"
+
+
+def test_without_odometry_the_cars_give_the_scale_that_the_network_gets_wrong(misscaled):
+    cars = [box for place in range(12, 60, 8) for box in car(place, 3.2 * (-1) ** (place // 8), (0.7, 0.2, 0.2))]
+    drive = SyntheticDrive(quiet_street(*cars), SMALL_CAMERA, frames=24)
+    frames, errors = [dataclasses.replace(frame, pose=None) for frame in drive], []
+    for adapt in ("scale", "off"):
+        depth_m = play(Forecaster(drive.camera, (0,), misscaled, "cpu", adapt), frames)[-1]
+        errors.append(Truth(drive.depth(23), drive.camera).abs_rel(depth_m))
+    assert errors[0] < 0.6 * errors[1]

@@ -55,6 +55,20 @@ def measure_boxes(
             track.foot_m = max(track.foot_m, plane @ (1, x, z))
 
 
+def car_heights_m(
+    sightings: list[Sighting], view: Camera, plane: np.ndarray, settings: ObjectSettings
+) -> dict[int, float]:
+    """Of each vehicle that shows whole and clearly, if it stands on that road."""
+    heights_m, (level_m, roll, pitch) = {}, plane
+    for each in sightings:
+        left, top, right, bottom = each.edges
+        below = (bottom - 0.5 - view.cy) / view.fy - roll * ((left + right) / 2 - view.cx) / view.fx - pitch
+        clear = each.score > settings.clear_score and bottom - top > 2 * settings.min_height_px
+        if each.track.kind == VEHICLE and clear and below > 0 and not (each.cut.any() or each.hidden.any()):
+            heights_m[each.track.id] = float(level_m * (bottom - top) / view.fy / below)
+    return heights_m
+
+
 class _Boxes:
     """A frame's boxes side by side, with their edges as X / Z and Y / Z."""
 
