@@ -14,10 +14,12 @@ from fdp_core.forecaster import Forecaster, forecast_drive
 from fdp_core.forecasting.forecast import Forecast
 from fdp_core.geometry.camera import Camera
 from fdp_core.networks.inputs import FrameInput, Preprocessor
+from fdp_core.perception.settings import TrafficSettings
 from fdp_core.training.data import require_rectified
 from fdp_core.training.default.parallax_labels import MAX_DISAGREEMENT, MAX_FRAMES_APART, far_enough, triangulated
 
 _MIN_CORNERS = 30
+_JAM_SHARE = TrafficSettings().jam_share
 _FARTHEST_M = 200.0
 
 
@@ -52,7 +54,7 @@ def with_parallax_truth(drive: IndexedDrive, device: str = "auto") -> IndexedDri
     if not maps:
         raise NoParallaxError(
             f"{drive.name} has no depth maps to score against, and parallax needs a vehicle that moves, "
-            "with odometry or a speed"
+            "with odometry or a speed, and outside a jam"
         )
     measured = Relabelled(drive, maps, own=False)
     measured.name = f"{drive.name} (parallax)"
@@ -75,7 +77,7 @@ def _corners(window: list[_Seen], at: int) -> tuple[np.ndarray, np.ndarray] | No
     """Places as shares of the picture, and metres. An earlier frame must agree, which shows that they stand still."""
     _, frame, guess_m, on_traffic = window[at]
     before, after = (far_enough(frame, (each.frame for each in way)) for way in (window[:at][::-1], window[at + 1 :]))
-    if before is None or after is None:
+    if before is None or after is None or on_traffic.mean() > _JAM_SHARE:
         return None
     earlier, later = triangulated(frame, guess_m, [before, after])
     rows, columns = np.nonzero((np.abs(earlier - later) < MAX_DISAGREEMENT) & ~on_traffic)

@@ -39,6 +39,9 @@ def objection(before: list[Score], after: list[Score]) -> str:
         new_errors.sum() < (1 - _MIN_GAIN) * old_errors.sum() and (new_errors < (1 + _MIN_GAIN) * old_errors).all()
     ):
         return "its error is not clearly lower"
+    # Parallax hides a worse network wherever it works, and that is just where held-out parallax can look.
+    if any(new.get("network_abs_rel", 0) > old.get("network_abs_rel", 0) for old, new in pairs):
+        return "its network alone is worse"
     if any(new.get("recall", 0) < old.get("recall", 0) - _MAX_RECALL_LOSS for old, new in pairs):
         return "it finds fewer obstacles"
     return ""

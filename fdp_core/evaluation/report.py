@@ -31,6 +31,7 @@ def format_scores(drives: list[tuple[str, list[Score]]], pooled: bool = True) ->
                 "copy",
                 "warp",
                 "along",
+                "network",
                 "in 90%",
                 "recall",
                 "false",
@@ -42,7 +43,9 @@ def format_scores(drives: list[tuple[str, list[Score]]], pooled: bool = True) ->
             strict=True,
         )
     )
-    columns = list(dict.fromkeys(("abs_rel", "copy_abs_rel", "warp_abs_rel", "along_abs_rel", *COLUMNS)))
+    columns = list(
+        dict.fromkeys(("abs_rel", "copy_abs_rel", "warp_abs_rel", "along_abs_rel", "network_abs_rel", *COLUMNS))
+    )
     columns = [each for each in columns if any(each in score.means for _, scores in drives for score in scores)]
     rows = [
         [name, f"{score.horizon_s:g} s", *map(score.means.get, columns), score.frames, score.skipped]

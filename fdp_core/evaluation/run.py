@@ -3,6 +3,7 @@
 from collections.abc import Container
 from functools import partial
 
+import cv2
 import numpy as np
 from tqdm import tqdm
 
@@ -48,6 +49,8 @@ def evaluate(
                             summary.add(frame, forecast)
                         depth = dict.fromkeys((0.0, *horizons), forecast.depth[0]) if copy else forecast.depth
                         scorer.add(frame.index, depth, None if copy else forecast.uncertainty)
+                        if forecast.scene is not None and not copy:
+                            scorer.extend(frame.index, partial(_network_score, forecast))
                         if forecast.scene is not None and not copy and drive not in sparse:
                             scorer.extend(frame.index, partial(_geometric_scores, forecast))
                             paths.add(frame.index, frame.pose, forecast)
@@ -57,6 +60,13 @@ def evaluate(
                 parts.append(scorer.scores())
             results.append((drive.name, pool(parts)))
     return results
+
+
+def _network_score(forecast: Forecast, horizon_s: float, truth: Truth) -> dict[str, float]:
+    if horizon_s or forecast.scene is None:
+        return {}
+    depth_m = 1 / cv2.resize(1 / forecast.scene.surfaces.guessed_m, None, fx=2, fy=2)
+    return {"network_abs_rel": truth.abs_rel(depth_m if forecast.levelling is None else forecast.levelling(depth_m))}
 
 
 def _geometric_scores(forecast: Forecast, horizon_s: float, truth: Truth) -> dict[str, float]:

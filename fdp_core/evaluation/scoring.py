@@ -17,6 +17,7 @@ COLUMNS = (
     "copy_abs_rel",
     "warp_abs_rel",
     "along_abs_rel",
+    "network_abs_rel",
     "coverage",
     "recall",
     "false_lane",

@@ -95,7 +95,10 @@ class SceneBuilder:
             points[:, frame.hidden] = np.nan
         # Again, since parallax finds things on the road that the network took for part of it.
         plane, interval_90 = find_plane(points, self._settings.road), self._interval_90(fused)
-        surfaces, traffic = Surfaces(self._camera, points, interval_90, self._max_depth_m), Traffic(fused.velocity_mps)
+        surfaces, traffic = (
+            Surfaces(self._camera, points, interval_90, self._max_depth_m, depth_m),
+            Traffic(fused.velocity_mps),
+        )
         if present.recognition is not None and sighted is not None:
             found = self._obstacles.place(
                 frame, present.recognition, sighted, points[2], plane, fused.velocity_mps, detail, ego
@@ -103,7 +106,9 @@ class SceneBuilder:
             points = self._rays * np.where(np.isnan(points[2]), points[2], found.depth_m)
             own_interval = self._settings.fusion.interval_90_per_error * found.error
             interval_90 = np.where(np.isnan(own_interval), interval_90, own_interval)
-            surfaces = Surfaces(self._camera, points, interval_90, self._max_depth_m, found.remembered, found.upright)
+            surfaces = Surfaces(
+                self._camera, points, interval_90, self._max_depth_m, depth_m, found.remembered, found.upright
+            )
             traffic = found.traffic
             looks_like_road = present.recognition.masks.road > self._settings.road.sure_probability
             on_road = is_road(points, plane, self._settings.road, looks_like_road) & ~found.upright

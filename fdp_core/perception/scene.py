@@ -23,6 +23,7 @@ class Surfaces:
     points: np.ndarray  # (3, h, w) metres; NaN where the picture shows no world
     interval_90: np.ndarray  # (h, w): half the width of a 90% interval, over the depth
     max_depth_m: float  # the model's range
+    guessed_m: np.ndarray  # (h, w): the network's own depth, before anything was measured
     remembered: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.float32))  # obstacles now out of view
     found: np.ndarray | None = None  # (h, w) bool: a person or a small thing, whose depth is not the network's
 

@@ -44,7 +44,7 @@ def unlabelled(tmp_path_factory):
     return path
 
 
-def test_finetune_writes_a_better_model_and_never_a_worse_one(model, unlabelled, tmp_path, capsys):
+def test_finetune_writes_a_better_model_and_never_a_worse_one(model, unlabelled, tmp_path, capsys, monkeypatch):
     network = copy.deepcopy(model.network)
     network.decoder.head.weight.data[:4] *= 1.35
     save_model(replace(model, network=network), warped := tmp_path / "warped.safetensors")
@@ -60,8 +60,9 @@ def test_finetune_writes_a_better_model_and_never_a_worse_one(model, unlabelled,
     )
     with pytest.raises(SystemExit, match="exists"):
         fdp("finetune", unlabelled, "--out", out)
+    monkeypatch.setattr("fdp_core.training.finetuning._LEARNING_RATE", 0.03)
     with pytest.raises(SystemExit, match="was not written: its error is not clearly lower"):
-        fdp("finetune", unlabelled, "--out", tmp_path / "same.safetensors", "--steps", 1)
+        fdp("finetune", unlabelled, "--out", tmp_path / "worse.safetensors", "--steps", 3)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.safetensors", "warped.safetensors"]
 
 
