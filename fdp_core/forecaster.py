@@ -20,6 +20,7 @@ from fdp_core.geometry.camera import Camera
 from fdp_core.networks.model_files import load_model, save_model
 from fdp_core.networks.protocol import Model
 from fdp_core.networks.runtime.devices import choose_device, fastest_dtype
+from fdp_core.networks.runtimes import choose_runtime
 from fdp_core.perception.health import ClockMonitor, Health, PictureMonitor
 from fdp_core.perception.scene import Scene
 from fdp_core.perception.settings import HealthSettings, PitchSettings
@@ -40,7 +41,7 @@ class Forecaster:
 
     `mount` is the camera's x, y, z, roll, pitch, yaw on the vehicle, or the 4x4 base_from_optical: a rolled or pitched
     picture is then turned upright inside. `mask` is a picture that is black where the camera shows no world.
-    `vehicle` has the size that plans are checked with.
+    `vehicle` has the size that plans are checked with. `runtime` is `torch`, or a provider of ONNX Runtime.
 
     Without `horizons` it gives the model's own. `outputs` names what the model gives beside depth.
     """
@@ -56,6 +57,7 @@ class Forecaster:
         camera_height: float | None = None,
         precision: Literal["auto", "fp32"] = "auto",
         *,
+        runtime: str = "auto",
         vehicle: Vehicle | None = None,
         mount: Mount | None = None,
         mask: Mask | None = None,
@@ -68,7 +70,8 @@ class Forecaster:
         self._model = model if isinstance(model, Model) else load_model(model)
         settings = self._model.network.settings
         self.horizons, self.outputs = settings.horizons(horizons), settings.outputs
-        self._config, self._runtime = config, self._model.network.runtime(self.device, self.dtype)
+        self._config = config
+        self._runtime, self.runtime = choose_runtime(self._model.network, runtime, self.device, self.dtype)
         self._begin(camera, vehicle or Vehicle(), mount, mask)
 
     def _begin(self, camera: Camera, vehicle: Vehicle, mount: Mount | None, mask: Mask | None) -> None:

@@ -31,5 +31,5 @@ def test_a_wheel_predicts_with_its_own_weights_outside_the_checkout(street_folde
 
 
 def test_the_node_imports_no_extra():
-    code = "import sys, fdp_ros.node; print({'tensorboard', 'transformers', 'onnxruntime'} & sys.modules.keys())"
+    code = "import sys, fdp_ros.node; print({'tensorboard', 'transformers', 'onnxscript'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -86,9 +86,13 @@ def test_without_odometry_the_front_cameras_motion_serves_the_others(model):
 
 
 def test_the_cameras_share_all_that_does_not_adapt(model):
-    first, second = (each._runtime._network for each in rig_of(model, "left", "front").forecasters.values())
+    first, second = (
+        each._runtime._network for each in rig_of(model, "left", "front", runtime="torch").forecasters.values()
+    )
     assert first.encoder is second.encoder
     assert first.decoder.head.weight.data_ptr() != second.decoder.head.weight.data_ptr()
+    first, second = (each._runtime for each in rig_of(model, "left", "front").forecasters.values())
+    assert first._frozen is second._frozen
 
 
 def test_what_a_rig_cannot_use_is_named(model):

@@ -79,8 +79,14 @@ class ContinualAdapter(Adapter):
 
     def _take_round(self, due: Round) -> None:
         assert self._learning is not None
-        self._start_round(partial(self._learning.run_round, due.frames, due.steps), due.live_from_s)
+        self._start_round(partial(_run_round, self._learning, self._runtime, due), due.live_from_s)
 
     def _go_live(self, parameters: Parameters | None) -> None:
         assert self._task is not None
         self._runtime.load_decoder(parameters or self._task.base)
+
+
+def _run_round(learning: DriveLearning, runtime: PresentRuntime, due: Round) -> Parameters | None:
+    if (parameters := learning.run_round(due.frames, due.steps)) is not None:
+        runtime.prepare_decoder(parameters)
+    return parameters

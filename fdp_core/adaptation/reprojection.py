@@ -49,8 +49,8 @@ class ReprojectionTask:
 
     @torch.no_grad()
     def prepare(self, seen: Observation) -> Sample:
-        features = [level.to(torch.float32, copy=True) for level in seen.features]  # in this thread's own memory
-        geometry = seen.geometry.clone()
+        geometry = seen.geometry.clone()  # in this thread's own memory
+        features = [level.to(geometry, copy=True, memory_format=torch.channels_last) for level in seen.features]
         base = self._decoder(features, geometry)[0][0, 0]
         measured, weights = base.new_tensor(seen.log_depth), base.new_tensor(seen.weight) ** 2 + 1e-9
         slack = self._settings.scale_slack

@@ -26,6 +26,8 @@ class TimmNetwork(nn.Module):
 
     def normalise(self, rgb: Tensor) -> Tensor:
         """(B, H, W, 3) uint8 to (B, 3, H, W) float, channels-last."""
+        if torch.onnx.is_in_onnx_export():  # where the width is left open
+            return (rgb.permute(0, 3, 1, 2) - self.mean) / self.std
         # A row at a time: broadcasting over three channels is not vectorised.
         mean, std = (part.view(3).repeat(rgb.shape[2]) for part in (self.mean, self.std))
         return rgb.flatten(2).to(mean.dtype, copy=True).sub_(mean).div_(std).view(rgb.shape).permute(0, 3, 1, 2)

@@ -120,3 +120,5 @@ class HubRuntime:
 
     def load_decoder(self, parameters: Parameters) -> Never:
         raise TypeError("a model of transformers has no decoder that adapts")
+
+    prepare_decoder = load_decoder

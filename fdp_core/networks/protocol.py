@@ -103,4 +103,7 @@ class PresentRuntime(Protocol):
     def trainable_decoder(self) -> nn.Module | None:
         """A copy in fp32, for adaptation. None if the network takes no gradient steps."""
 
+    def prepare_decoder(self, parameters: Parameters) -> object:
+        """Does the slow part of loading them. It is called beside the frame path."""
+
     def load_decoder(self, parameters: Parameters) -> None: ...

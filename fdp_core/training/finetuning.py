@@ -92,7 +92,10 @@ class _Lessons:
             labels, weights = (
                 torch.tensor(each, dtype=torch.float32, device=device) for each in (log_depth, weight / weight.sum())
             )
-            features = [level.to(torch.float16, copy=True) for level in present.features]
+            features = [
+                level.to(device, torch.float16, copy=True, memory_format=torch.channels_last)
+                for level in present.features
+            ]
             self.samples.append(
                 Sample(features, view_geometry([frame.view], horizon).to(device), labels, weights, labels)
             )

@@ -60,5 +60,5 @@ class Heads(nn.Module):
         with torch.autocast(state.device.type, enabled=False):
             output = self.boxes(state.float())
         # A cell's centre may lie just outside a narrow box.
-        reach = CELL_PX * output[:, 2:10].clamp(max=6).expm1().unflatten(1, (2, 4))
+        reach = CELL_PX * (torch.stack([output[:, 2:6], output[:, 6:10]], 1).clamp(max=6).exp() - 1)
         return HeadOutputs(output[:, :2], reach, output[:, 10:], masks)

@@ -56,6 +56,9 @@ class DefaultRuntime(DeviceFunction):
     def trainable_decoder(self) -> nn.Module:
         return channels_last(copy.deepcopy(self._decoder).requires_grad_(False), self.device)
 
+    def prepare_decoder(self, parameters: Parameters) -> None:
+        """They are copied in place, which is quick."""
+
     @torch.no_grad()
     def load_decoder(self, parameters: Parameters) -> None:
         for name, parameter in self._network.decoder.named_parameters():
