@@ -12,7 +12,7 @@ demo:
 	$(BIN)/python -m fdp_ros.demo "$$FDP_DRIVE" --out build/demo $$FDP_ARGS
 
 test: setup
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

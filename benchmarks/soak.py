@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fdp_core import Camera, Forecaster, InputError
+from fdp_core import Camera, Forecaster, InputError, Plan
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.drives.synthetic.world import street
 from fdp_core.evaluation.benchmark.memory import resident_mb
@@ -19,6 +19,7 @@ CAMERA = Camera(192, 96, 400, 400, 95.5, 47.5)  # a long lens, which the network
 LAP_FRAMES, SPEED_MPS, BLOCKS = 500, 10.0, 10
 FAULTS = ("black", "frozen", "no odometry", "odometry jump", "clock jump", "late", "bad pose")
 FAULT_EVERY, FAULT_FRAMES = 250, 15
+PLANS = [Plan.arc(SPEED_MPS, curvature) for curvature in np.linspace(-0.05, 0.05, 20)]
 
 
 def ring_road() -> SyntheticDrive:
@@ -49,6 +50,8 @@ def main(count: int) -> None:
             start = time.perf_counter()
             try:
                 forecast = forecaster.step(rgb, stamp, pose, images_for=(0.3,) * scored)
+                if scored:
+                    forecast.check(PLANS)
             except InputError:
                 if fault not in ("late", "bad pose"):
                     raise

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fdp_core.forecaster import Forecaster
     from fdp_core.rig import Rig
 
+__version__ = "0.1.0"
 __all__ = ["Camera", "Forecaster", "InputError", "Plan", "Rig", "StaleFrameError", "UnusableFrameError", "Vehicle"]
 
 

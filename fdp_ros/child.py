@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Self
 
 import rclpy
@@ -18,7 +18,7 @@ _START_TIMEOUT_S = 180.0
 
 
 class ChildNode:
-    def __init__(self, *parameters: str) -> None:
+    def __init__(self, *parameters: str, remapped: Mapping[str, str] | None = None) -> None:
         """Each parameter is like `device:=cpu`."""
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         self.node = Node("replay")
@@ -26,6 +26,7 @@ class ChildNode:
         self.diagnostics: dict[str, str] = {}
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 5)
         arguments = [part for parameter in ("use_sim_time:=true", *parameters) for part in ("-p", parameter)]
+        arguments += [part for old, new in (remapped or {}).items() for part in ("-r", f"{old}:={new}")]
         self._process = subprocess.Popen([sys.executable, "-m", "fdp_ros.node", "--ros-args", *arguments])
         self.pid = self._process.pid
 

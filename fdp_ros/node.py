@@ -19,6 +19,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from fdp_core.drives.mask_files import read_mask
 from fdp_core.errors import InputError, first_line
+from fdp_core.evaluation.self_test import compare_with_cpu
 from fdp_core.geometry.camera import Camera
 from fdp_core.rig import Rig
 from fdp_ros.camera_feed import input_topic, is_rectified
@@ -126,11 +127,14 @@ class FutureDepthNode(LifecycleNode):
             horizons=settings.horizons or None,
             model=settings.model or None,
             device=settings.device,
+            runtime=settings.runtime,
             adapt="on" if settings.adapt_gradients else "scale",
             realtime=True,
             camera_height=settings.camera_height or None,
             vehicle=settings.vehicle,
         )
+        if rig.device.type == "cuda" or settings.runtime not in ("auto", "torch", "cpu"):
+            compare_with_cpu(settings.model or None, str(rig.device), settings.runtime).require_agreement()
         for forecaster in rig.forecasters.values():
             forecaster.adapter.enabled = settings.adapt
             warm_up(forecaster)
@@ -141,7 +145,7 @@ class FutureDepthNode(LifecycleNode):
             for name in cameras
         )
         self.get_logger().info(
-            f"forecasting {list(rig.horizons)} s ahead on {rig.device} in {forecaster.dtype}; taking {taken}"
+            f"forecasting {list(rig.horizons)} s ahead on {rig.device} in {forecaster.runtime}; taking {taken}"
         )
 
     def _read_camera(self, name: str) -> tuple[OwnParameters, Camera | None]:

@@ -58,6 +58,9 @@ class NodeParameters(CameraParameters, OwnParameters):
     )
     model: str = Field("", description="A model file; empty for the shipped one")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N")
+    runtime: str = Field(
+        "auto", description="What runs the network: torch, or a provider of ONNX Runtime, such as tensorrt"
+    )
     adapt: bool = Field(True, description="Adapt to the drive; may be changed while running")
     adapt_gradients: bool = Field(True, description="False adapts one scale alone, which a small device can afford")
     camera_height: float = Field(

@@ -100,7 +100,7 @@ class Worker:
 
     def _plan(self, observation: Observation, forecast: Forecast) -> Plan | None:
         try:
-            return observation.path and observation.path.plan(forecast, self._rig.lead)
+            return observation.path.plan(forecast, self._rig.lead) if observation.path else None
         except InputError as error:
             self._status.fault("plan", f"{DROPPED}: {error}")
             return None

@@ -8,6 +8,8 @@
     model: ""
     # auto, cpu, cuda or cuda:N.
     device: auto
+    # What runs the network: torch, or a provider of ONNX Runtime, such as tensorrt. auto: that on a CPU, and torch on CUDA.
+    runtime: auto
     # Adapt to the drive, without labels. The one parameter that may change while the node is configured.
     adapt: true
     # false adapts the scale and the horizon alone, which a small device can afford.

@@ -1,12 +1,15 @@
 """The `fdp` command. Each subcommand imports torch only once its arguments have passed."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import tyro
 
+from fdp_core import __version__
 from fdp_core.cli.ablate import Ablate
 from fdp_core.cli.bench import Bench
+from fdp_core.cli.doctor import Doctor
 from fdp_core.cli.evaluate import Evaluate
 from fdp_core.cli.export import Export
 from fdp_core.cli.finetune import Finetune
@@ -28,10 +31,14 @@ _COMMANDS: dict[str, Callable[..., Any]] = {
     "ablate": Ablate,
     "export": Export,
     "bench": Bench,
+    "doctor": Doctor,
 }
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if (sys.argv[1:] if arguments is None else arguments) == ["--version"]:
+        print(f"fdp {__version__}")
+        return
     with program("fdp"), unwinding_on_signals():
         command = tyro.extras.subcommand_cli_from_dict(
             _COMMANDS,

@@ -57,7 +57,14 @@ class Evaluate(ForecastingOptions):
         horizons = (wanted or DEFAULT_HORIZONS) if self.copy else settings.horizons(wanted)
         computed = {0.0} if self.copy else {0.0, *horizons} if settings.kind == "present" else horizons
         forecaster = Forecaster(
-            drives[0].camera, computed, model, self.device, self.adapt, camera_height=self.camera_height, mask=self.mask
+            drives[0].camera,
+            computed,
+            model,
+            self.device,
+            self.adapt,
+            camera_height=self.camera_height,
+            mask=self.mask,
+            runtime=self.runtime,
         )
         self.protocol.require_scorable(drives, horizons)
         summary = DriveSummary()

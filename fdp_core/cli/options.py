@@ -34,6 +34,8 @@ class ForecastingOptions:
     """With `off`, motion is estimated from the images even if the drive has odometry."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
+    runtime: str = "auto"
+    """What runs the network: torch, or a provider of ONNX Runtime, such as cpu or tensorrt."""
     drive: DriveOptions = field(default_factory=DriveOptions)
 
 

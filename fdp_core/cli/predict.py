@@ -57,6 +57,7 @@ class Predict(ForecastingOptions):
             self.adapt,
             camera_height=self.camera_height,
             mask=self.mask,
+            runtime=self.runtime,
         )
         folder, summary = ForecastFolder(self.out), DriveSummary()
         with ExitStack() as stack:

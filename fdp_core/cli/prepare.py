@@ -14,7 +14,7 @@ from fdp_core.files import require_unused, writing
 
 @dataclass(frozen=True, kw_only=True)
 class Prepare:
-    """Turn a bag or a video into a drive folder, or fill sparse depth maps ahead of training the paper's networks."""
+    """Turn a bag or a video into a drive folder, or fill sparse depth maps for training the paper's networks."""
 
     input: Positional[Path]
     """A bag or a video; or KITTI raw data, a drive folder or a folder of them."""

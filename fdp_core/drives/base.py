@@ -80,7 +80,7 @@ class Excerpt(IndexedDrive):
 
 
 class Relabelled(IndexedDrive):
-    """A drive with other depth maps for some frames, each made when it is read. `own` keeps the drive's for the rest."""
+    """A drive with other depth maps for some frames, each made when it is read. `own` keeps the others'."""
 
     def __init__(self, drive: IndexedDrive, maps: Mapping[int, Callable[[], np.ndarray]], own: bool = True) -> None:
         self.name, self.camera, self.stamps = drive.name, drive.camera, drive.stamps

@@ -17,6 +17,7 @@ class Speeds:
 
     def __init__(self, given: str | Path) -> None:
         self._given, number = given, _NUMBER.fullmatch(given) if isinstance(given, str) else None
+        self._stamps: np.ndarray | None
         self._stamps, self._mps = (
             (None, np.array([float(number[1]) * unit_mps(number[2] or "")])) if number else read_speeds(Path(given))
         )

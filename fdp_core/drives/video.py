@@ -73,7 +73,12 @@ class VideoDrive(Drive):
                 rgb = cv2.cvtColor(require_size(self._path, bgr, self.camera), cv2.COLOR_BGR2RGB)
                 stamp = index / self._rate_hz if self._rate_hz else own_s
                 yield Frame(
-                    index, f"{index:06d}", stamp, rgb, self.camera, speed=self._speeds and self._speeds.at(stamp)
+                    index,
+                    f"{index:06d}",
+                    stamp,
+                    rgb,
+                    self.camera,
+                    speed=self._speeds.at(stamp) if self._speeds else None,
                 )
         if read <= last:
             _log.warning("%s is damaged: skipped %d of %d frames", self._path, last + 1 - read, last + 1)

@@ -16,7 +16,7 @@ from fdp_core.horizons import MAX_HORIZON_S, MAX_STAMP_MISS_S
 
 
 class _Waiting(NamedTuple):
-    index: int
+    number: int  # of the frame
     pose: np.ndarray
     forecast: Forecast
 

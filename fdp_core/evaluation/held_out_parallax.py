@@ -24,14 +24,14 @@ _FARTHEST_M = 200.0
 
 
 class _Seen(NamedTuple):
-    index: int
+    number: int  # of the frame
     frame: FrameInput  # with no pose where that is not in true metres
     guess_m: np.ndarray
     on_traffic: np.ndarray
 
 
 def with_parallax_truth(drive: IndexedDrive, device: str = "auto") -> IndexedDrive:
-    """In the place of its own depth maps. The shipped model guides the tracking, so every model meets the same truth."""
+    """In the place of its own maps. The shipped model guides the tracking, so every model meets the same truth."""
     if drive.stamps is None:
         raise InputError(f"{drive.name} has no depth maps to score against, and no times to measure parallax by")
     require_rectified([drive])
@@ -41,7 +41,7 @@ def with_parallax_truth(drive: IndexedDrive, device: str = "auto") -> IndexedDri
 
     def measure(at: int) -> None:
         if (corners := _corners(list(window), at)) is not None:
-            maps[window[at].index] = partial(_depth_map, *corners, drive.camera)
+            maps[window[at].number] = partial(_depth_map, *corners, drive.camera)
 
     run = forecast_drive(forecaster, drive)
     for frame, forecast in tqdm(run, f"parallax of {drive.name}", len(drive), disable=None, leave=False):

@@ -86,8 +86,8 @@ def check_plans(surroundings: Surroundings, plans: Iterable[Plan], objects: Iter
 def _check(surroundings: Surroundings, samples: _Samples, objects: dict[int, TrackedObject]) -> list[Clearance]:
     vehicle = surroundings.vehicle
     middles_m, reach_m = samples.poses[:2] + sum(vehicle.ends_m) / 2 * samples.poses[2:4], _radius_m(vehicle)
-    bounds_m = np.clip([middles_m.min(1) - reach_m, middles_m.max(1) + reach_m], -_REACH_M, _REACH_M)
-    raster = Raster.around(*bounds_m, float(np.clip(vehicle.width_m / _CELLS_ACROSS, *_CELL_M)))
+    low_m, high_m = np.clip([middles_m.min(1) - reach_m, middles_m.max(1) + reach_m], -_REACH_M, _REACH_M)
+    raster = Raster.around(low_m, high_m, float(np.clip(vehicle.width_m / _CELLS_ACROSS, *_CELL_M)))
     gap_m, ids = _standing_gap_m(surroundings, samples, raster), np.full(len(samples.time_s), -1)
     for mover, near in _near_samples(surroundings, samples, middles_m):
         moved_m = np.outer(mover.velocity_mps, moving_time_s(samples.time_s[near], mover.stops_s))

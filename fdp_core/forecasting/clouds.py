@@ -36,7 +36,8 @@ class Clouds:
         surfaces, (moved, unmoved) = self.scene.surfaces, self._pixels(horizon_s, driven_m, with_road)
         points, pixels = self._points(horizon_s, moved, unmoved).T, np.append(moved, unmoved)
         records = np.zeros(points.shape[1], POINT)
-        records["x"], records["y"], records["z"], records["height"] = *points, height_m(points, self.plane)
+        records["x"], records["y"], records["z"] = points
+        records["height"] = height_m(points, self.plane)
         for name, velocity_mps in zip(("vx", "vy", "vz"), self.scene.traffic.velocity_mps, strict=True):
             records[name][: len(moved)] = velocity_mps.ravel()[moved]
         seen_m = (surfaces.interval_90 * surfaces.depth_m).ravel()[pixels]

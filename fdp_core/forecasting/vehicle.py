@@ -33,7 +33,9 @@ class Vehicle:
     def __post_init__(self) -> None:
         for name, (low, high) in _LIMITS_M.items():
             value = getattr(self, name)
-            if not (name == "front_m" and value is None) and not (isinstance(value, Real) and low <= value <= high):
+            if not (name == "front_m" and value is None) and not (
+                isinstance(value, Real) and low <= float(value) <= high
+            ):
                 raise InputError(f"the vehicle's {name} must be {low:g} to {high:g} m, not {value!r}")
         if self.lowest_obstacle_m >= self.height_m:
             raise InputError(f"the vehicle's lowest_obstacle_m must be under its height_m, {self.height_m:g}")

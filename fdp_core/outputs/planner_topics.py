@@ -46,7 +46,7 @@ class Answers:
 
     @cached_property
     def clearance(self) -> Clearance | None:
-        return self.plan and check_plans(self.surroundings, [self.plan], self.surroundings.objects)[0]
+        return check_plans(self.surroundings, [self.plan], self.surroundings.objects)[0] if self.plan else None
 
     @cached_property
     def picture(self) -> np.ndarray:

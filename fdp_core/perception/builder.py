@@ -174,8 +174,10 @@ class SceneBuilder:
         correction, measured = self._fusion.correction(log_depth, error, road.mask)
         # A slower car ahead looks like a standing one further on. Parallax may bring it nearer, and only that.
         correction = np.where(lane | moving, np.minimum(correction, self._fusion.log_scale), correction)
-        finer, share = self._dense.correction(detail, points[2] * np.exp(correction), error, ~moving & ~unusable)
-        correction, measured = correction + np.where(lane, np.minimum(finer, 0), finer), np.maximum(measured, share)
+        if match.is_metric:  # otherwise it gains 1%, which is not worth its time
+            finer, share = self._dense.correction(detail, points[2] * np.exp(correction), error, ~moving & ~unusable)
+            correction += np.where(lane, np.minimum(finer, 0), finer)
+            measured = np.maximum(measured, share)
         # Without odometry, parallax inherits the network's scale, so it cannot reduce the scale error.
         unmeasured = 1 - measured if match.is_metric else 1.0
         error = self._corrected_error(error, correction, measured)

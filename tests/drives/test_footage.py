@@ -131,8 +131,10 @@ def test_predict_writes_a_video_and_a_bag_and_overwrites_neither(video, tmp_path
     assert cv2.VideoCapture(str(tmp_path / "side.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 8
     with AnyReader([tmp_path / "bag"]) as reader:
         last = {link.topic: reader.deserialize(data, link.msgtype) for link, _, data in reader.messages()}
-    names = ("depth", "camera_info", "uncertainty", "points", "obstacles", "pose")
-    assert last.keys() == {"/tf", "/future_depth/preview", *(f"/future_depth/in_300ms/{name}" for name in names)}
+    names = ("depth", "camera_info", "uncertainty", "points", "obstacles", "pose", "grid", "scan", "objects")
+    names = *(f"in_300ms/{name}" for name in names), "preview", "from_above", "markers", "time_to_contact", "free_path"
+    assert last.keys() == {"/tf", *(f"/future_depth/{name}" for name in names)}
+    assert last["/future_depth/in_300ms/grid"].header.frame_id == "camera_optical_ground"
     depth = last["/future_depth/in_300ms/depth"]
     assert (depth.header.frame_id, depth.header.stamp.nanosec) == ("camera_optical_in_300ms", 700_000_000)
     written_m = read_depth(tmp_path / "out/300ms/depth/000007.png")

@@ -16,6 +16,8 @@ from fdp_core.networks.inputs import FrameInput
 from fdp_core.networks.runtime import graphs
 from fdp_core.networks.runtime.devices import choose_device, without_tf32
 from fdp_core.networks.runtime.graphs import DeviceFunction
+from fdp_core.networks.inputs import Preprocessor
+from fdp_core.networks.runtimes import choose_runtime
 from fdp_ros.warm_up import warm_up
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
@@ -126,3 +128,17 @@ def test_the_tuned_network_agrees_with_the_plain_one(model, street, dtype, toler
     with torch.no_grad():
         plain = model.network(torch.from_numpy(frame.rgb)[None], torch.tensor([[370.0, 30.0]])).log_depth[0, 0]
     assert np.abs(model.network.runtime(CPU, dtype)(frame).log_depth - plain.numpy()).mean() < tolerance
+
+
+@pytest.mark.parametrize("size", [(416, 128), (256, 208), (96, 48)])
+def test_the_compiled_network_is_torchs_at_any_size_and_with_another_decoder(model, street, size):
+    frame = Preprocessor(street.camera, lambda _: size)(street.frame(0).rgb)
+    runtimes = [choose_runtime(model.network, name, CPU, torch.float32)[0] for name in ("cpu", "torch")]
+    other = runtimes[0].for_another_camera()
+    before = other(frame, 0.02).log_depth
+    for each in runtimes:
+        each.load_decoder({name: 1.1 * weight.detach() for name, weight in model.network.decoder.named_parameters()})
+    compiled, plain = (each(frame, 0.02) for each in runtimes)
+    assert np.abs(compiled.log_depth - plain.log_depth).max() < 1e-4 < np.abs(compiled.log_depth - before).mean()
+    assert compiled.recognition.boxes.edges == pytest.approx(plain.recognition.boxes.edges, abs=0.01)
+    assert np.array_equal(other(frame, 0.02).log_depth, before)

@@ -8,6 +8,7 @@ from fdp_core.networks.factory import build_network
 from fdp_core.networks.hub import import_transformers
 from fdp_core.networks.paper.settings import ClipSettings, FirstClipSettings
 from fdp_core.networks.protocol import Model
+from fdp_core.networks.runtime.compiling import Compiled, exported, find_provider
 from fdp_core.networks.runtime.devices import fastest_dtype
 
 
@@ -21,6 +22,26 @@ def depth_anything_ms(device: torch.device, repeats: int) -> float:
         calls = [lambda dtype=dtype: network(pixels.to(device, dtype)).predicted_depth.cpu()] * (repeats + 2)
         medians.append(float(np.median(time_ms(calls, 2))))
     return min(medians)
+
+
+def compiled_depth_anything_ms(repeats: int) -> float:
+    """The same in ONNX Runtime, on the CPU."""
+    transformers, provider = import_transformers("timing Depth Anything"), find_provider("cpu")
+    network, pixels = (
+        _DepthAlone(transformers.DepthAnythingForDepthEstimation(transformers.DepthAnythingConfig())),
+        torch.randn(1, 3, 280, 504),
+    )
+    run = Compiled(exported(network, "Depth Anything", lambda: [(pixels, ())]), network.state_dict(), provider)
+    return float(np.median(time_ms([lambda: run(pixels.numpy())] * (repeats + 1), 1)))
+
+
+class _DepthAlone(torch.nn.Module):
+    def __init__(self, network: torch.nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.network(pixels).predicted_depth
 
 
 def paper_model() -> Model:

@@ -19,9 +19,15 @@ from fdp_core.drives import Frame
 from fdp_core.drives.folder import FolderDrive, write_folder
 from fdp_core.drives.synthetic import SyntheticDrive
 from fdp_core.errors import InputError
-from fdp_core.evaluation.benchmark.peers import as_written_ms, depth_anything_ms, paper_model
+from fdp_core.evaluation.benchmark.peers import (
+    as_written_ms,
+    compiled_depth_anything_ms,
+    depth_anything_ms,
+    paper_model,
+)
 from fdp_core.evaluation.benchmark.timing import street_frames, time_ms
 from fdp_core.forecaster import Forecaster
+from fdp_core.forecasting.plans import Plan
 from fdp_core.networks.base import channels_last
 from fdp_core.networks.model_files import load_model
 from fdp_core.training.default.recipe import DefaultRecipe, SampleSettings
@@ -45,8 +51,14 @@ class Row(NamedTuple):
 
 
 def step_ms(forecaster: Forecaster, frames: list[Frame], period_s: float = _PERIOD_S) -> np.ndarray:
-    calls = [partial(forecaster.step, frame.rgb, frame.stamp or 0.0, frame.pose) for frame in frames]
-    times_ms = time_ms(calls, _WARM_UP, period_s)
+    """With one cloud, from a model that has them."""
+
+    def step(frame: Frame) -> None:
+        forecast = forecaster.step(frame.rgb, frame.stamp or 0.0, frame.pose)
+        if forecast.scene is not None:
+            forecast.obstacles(forecaster.horizons[0])
+
+    times_ms = time_ms([partial(step, frame) for frame in frames], _WARM_UP, period_s)
     forecaster.close()
     return times_ms
 
@@ -62,7 +74,11 @@ def measure(device: torch.device, count: int, with_node: bool) -> Iterator[Row]:
     written_ms = as_written_ms(paper, device, max(1, count // 30))
     peers = [("the paper's network", written_ms, 100)]
     try:
-        peers.insert(0, ("Depth Anything V2 Small", depth_anything_ms(device, max(1, count // 10)), 10))
+        peers.insert(0, ("Depth Anything V2 Small", depth_anything_ms(device, max(1, count // 10)), 20))
+        if device.type == "cpu":
+            peers.insert(
+                0, ("Depth Anything V2 Small in ONNX Runtime", compiled_depth_anything_ms(max(1, count // 10)), 10)
+            )
     except InputError as error:
         yield Row("Against Depth Anything V2 Small", f"not measured: {error}")
     for peer, peer_ms, factor in peers:
@@ -71,8 +87,8 @@ def measure(device: torch.device, count: int, with_node: bool) -> Iterator[Row]:
     streaming = Forecaster(frames[0].camera, None, paper, str(device), "off")
     streaming_ms = float(np.median(step_ms(streaming, frames[: _WARM_UP + max(1, count // 10)], 0)))
     yield _speed_up("Streaming paper-3dcnn, against the same", streaming_ms, written_ms, 4)
-    fp32_ms = np.median(step_ms(ours(precision="fp32"), frames))
-    yield Row("Step with odometry, in fp32", f"{fp32_ms:.1f} ms")
+    yield Row("Step with odometry, in torch", f"{np.median(step_ms(ours(runtime='torch'), frames)):.1f} ms")
+    yield from _plan_rows(ours(), frames)
     busy_ms, idle_ms = np.percentile(adapting, 99), np.percentile(plain, 99)
     result = f"{busy_ms:.1f} / {idle_ms:.1f} ms = {busy_ms / idle_ms:.2f}x"
     yield Row("p99 step, adapting / not", result, "at most 2x", busy_ms <= 2 * idle_ms)
@@ -81,12 +97,33 @@ def measure(device: torch.device, count: int, with_node: bool) -> Iterator[Row]:
         yield Row("GPU, host to host: median, p99", f"{medians['with odometry']:.1f}, {busy_ms:.1f} ms", "2, 4 ms", met)
     else:
         yield Row("GPU, host to host", "not measured: no CUDA device in use", "2, 4 ms")
-    extra_s = _process_s(_FIRST_FORECAST.format(device=device)) - _process_s("import torch, timm")
-    yield Row("Start to first forecast, beyond importing torch and timm", f"{extra_s:.2f} s", "under 2 s", extra_s < 2)
+    start_s = _process_s(_FIRST_FORECAST.format(device=device))
+    yield Row("Start to first forecast, imports included", f"{start_s:.1f} s", "under 5 s", start_s < 5)
     share = _loader_share(device, max(2, count // 4))
     yield Row("Training: waiting for the loader", f"{share:.1%} of a step", "under 10%", share < 0.1)
     if with_node:
         yield from _node_rows(device, count, medians["with odometry"])
+
+
+def _plan_rows(forecaster: Forecaster, frames: list[Frame]) -> Iterator[Row]:
+    plans = [
+        Plan.arc(speed_mps, curvature)
+        for speed_mps in np.linspace(2, 14, 10)
+        for curvature in np.linspace(-0.08, 0.08, 10)
+    ]
+    times_ms = []
+    for frame in frames:
+        forecast = forecaster.step(frame.rgb, frame.stamp or 0.0, frame.pose, images_for=())
+        times_ms.append(time_ms([partial(forecast.check, each) for each in ([], plans, 10 * plans)], 0))
+    forecaster.close()
+    once_ms, hundred_ms, thousand_ms = np.median(times_ms[_WARM_UP:], 0)
+    yield Row("Laying a scene flat, once a frame", f"{once_ms:.1f} ms")
+    yield Row(
+        "Checking 100 plans of 2 s, and 1,000",
+        f"{hundred_ms:.1f}, {thousand_ms:.1f} ms",
+        "2, 20 ms",
+        hundred_ms < 2 and thousand_ms < 20,
+    )
 
 
 def _speed_up(what: str, ours_ms: float, peer_ms: float, factor: int) -> Row:
@@ -128,14 +165,17 @@ def _node_rows(device: torch.device, count: int, step_median_ms: float) -> Itera
     command = [sys.executable, "-m", "fdp_ros.bench", "--device", str(device), "--frames", str(count)]
     if (finished := subprocess.run(command, capture_output=True, text=True)).returncode:
         raise InputError(f"timing the node failed: {finished.stderr.strip().splitlines()[-1]}")
-    small, large = json.loads(finished.stdout.splitlines()[-1])
+    small, large, four = json.loads(finished.stdout.splitlines()[-1])
     extra_ms = small["median_ms"] - step_median_ms
     result = f"{small['median_ms']:.1f} ms = step + {extra_ms:.1f} ms"
-    yield Row("Node, image to three forecasts, 1242x375", result, "step + 8 ms", extra_ms <= 8)
+    yield Row("Node, image to three forecasts, 1242x375", result, "step + 4 ms", extra_ms <= 4)
     result = f"{large['answered']:.0%} answered, age {large['early_ms']:.0f} then {large['late_ms']:.0f} ms"
-    keeps_up = large["answered"] >= 0.97 and large["late_ms"] < large["early_ms"] + 10
+    keeps_up = large["answered"] >= 0.99 and large["late_ms"] < large["early_ms"] + 10
     yield Row("Node, 1920x1080 at 30 Hz", result, "keeps up", keeps_up)
     result = f"{large['early_mb']:.0f} then {large['late_mb']:.0f} MB"
     yield Row(
-        "Node, resident memory", result, "under 1500 MB", large["late_mb"] < 1500 if device.type == "cpu" else None
+        "Node, resident memory", result, "under 1200 MB", large["late_mb"] < 1200 if device.type == "cpu" else None
     )
+    yield Row("Node, four cameras at 10 Hz", f"{four['answered']:.0%} answered", "99%", four["answered"] >= 0.99)
+    extra_mb = (four["late_mb"] - small["late_mb"]) / 3
+    yield Row("Node, memory for each further camera", f"{extra_mb:.0f} MB", "under 100 MB", extra_mb < 100)

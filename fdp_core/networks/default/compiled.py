@@ -48,7 +48,7 @@ class CompiledRuntime:
         for part in filter(None, (network.encoder, network.heads)):
             fold_batch_norms(part)
         rgb, frozen, decoder = torch.zeros(_EXAMPLE, dtype=torch.uint8), _Frozen(network), _Decoder(network)
-        key = network.settings.model_dump_json(include={"encoder", "widths", "heads_width", "mean", "std"})
+        key = f"{network.settings.encoder} {network.settings.mean} {network.settings.std} {network}"
         self._frozen = Compiled(exported(frozen, key, lambda: [(rgb, (1, 2))]), frozen.state_dict(), provider)
         self._graph = exported(
             decoder,

@@ -47,7 +47,10 @@ class DenseDepth:
             total, weight = settings.carried * total + own * change, settings.carried * weight + own
             self._kept = _Kept(detail, cv2.merge([total + weight * log_depth, weight]), np.eye(4))
         total, weight = self._spread(total, weight, log_depth)
-        share = still / (weight + settings.prior_weight / error**2)
+        certainty = 1 / np.square(error)
+        share = still / (
+            weight + settings.prior_weight * certainty * (1 + np.square(settings.sure_error**2 * certainty))
+        )
         return total * share, weight * share
 
     def _carried(self, stamp: float, depth_m: np.ndarray, still: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -25,6 +25,7 @@ class DenseSettings(Settings):
     outlier_error: PositiveFloat = 0.4  # from the depth so far; a correction this large counts a third
     carried: Share = 0.5  # of the weight, from one measurement to the next
     kept_s: PositiveFloat = 10.0  # while the vehicle stands
-    spread_px: tuple[PositiveInt, ...] = (1, 2)  # steps by which a correction reaches its neighbours
+    spread_px: tuple[PositiveInt, ...] = (1, 2, 3)  # steps by which a correction reaches its neighbours
     edge_error: PositiveFloat = 0.2  # between two of those, which it does not cross
     prior_weight: PositiveFloat = 0.05  # of the depth so far, for an expected error of 1
+    sure_error: PositiveFloat = 0.035  # a depth that is surer than this has little to gain from the flow's noise
