@@ -3,6 +3,7 @@
 The distance between the frames is odometry's, so the result is in true metres.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from torch.nn import functional
 from fdp_core.adaptation.settings import LearningSettings
 from fdp_core.networks.default.settings import AdaptationSettings
 from fdp_core.networks.protocol import Parameters
+
+_SKY = math.log(85)  # just beyond range
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class ReprojectionTask:
         geometry = seen.geometry.clone()  # in this thread's own memory
         features = [level.to(geometry, copy=True, memory_format=torch.channels_last) for level in seen.features]
         base = self._decoder(features, geometry)[0][0, 0]
-        measured, weights = base.new_tensor(seen.log_depth), base.new_tensor(seen.weight) ** 2 + 1e-9
+        measured, weights = base.new_tensor(seen.log_depth), base.new_tensor(seen.weight) ** 2 * (base < _SKY) + 1e-9
         slack = self._settings.scale_slack
         measured -= (measured - base)[weights >= weights.mean()].median().clamp(-slack, slack)
         return Sample(features, geometry, measured, weights / weights.sum(), base)
@@ -62,7 +65,11 @@ class ReprojectionTask:
         fit = functional.smooth_l1_loss(log_depth, batch.log_depth, reduction="none", beta=self._settings.robust_beyond)
         # Where nothing is measured, as on traffic and plain walls, the model's own depth holds.
         anchor = functional.smooth_l1_loss(log_depth, batch.base, beta=self._settings.anchor_robust_beyond)
-        return (batch.weights * fit).sum() + self._settings.anchor_weight * anchor
+        # The sky has the parallax of the treetops beside it, and would follow them into range.
+        sky = (batch.base > _SKY) * (batch.base.clamp(max=_SKY + 0.3) - log_depth).relu()
+        return (
+            (batch.weights * fit).sum() + self._settings.anchor_weight * anchor + self._settings.sky_weight * sky.mean()
+        )
 
     def errors(self, parameters: Parameters, sample: Sample) -> tuple[float, float]:
         """Of those parameters and of the model's own, on that sample."""

@@ -55,6 +55,7 @@ class LearningSettings(Settings):
     memory_steps: PositiveInt = 400  # about 100 s; without fading, hours of small steps would drift
     robust_beyond: PositiveFloat = 0.05  # a measurement's usual error; larger ones count linearly
     anchor_weight: PositiveFloat = 0.15  # of the model's own depth, which holds where nothing is measured
+    sky_weight: PositiveFloat = 3.0  # of staying beyond range
     anchor_robust_beyond: PositiveFloat = 0.3  # so that the anchor yields where parallax insists
     scale_slack: PositiveFloat = 0.05  # an error this large all over a frame may be odometry's
 

@@ -26,6 +26,7 @@ from fdp_core.perception.health import Health
 from fdp_core.perception.scene import Scene, TrackedObject
 
 _EXPECTED_TIMES_S = np.linspace(0, MAX_HORIZON_S, 9)
+_CREEPING_MPS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,11 @@ class Basis:
             return self.ground.scene.ego.present_from_future(horizon_s)
         if not horizon_s:  # a plan may start a little off the vehicle, and the present is where it is
             return np.eye(4)
-        vehicle_from_scene = self.ground.vehicle_from_scene
-        return invert(vehicle_from_scene) @ plan.present_from_future(horizon_s) @ vehicle_from_scene
+        vehicle_from_scene, pose = self.ground.vehicle_from_scene, plan.present_from_future(horizon_s)
+        # The travel so far tells the slope of the way better than a fitted plane or a mount does.
+        ahead_mps, _, up_mps = vehicle_from_scene[:3, :3] @ self.ground.scene.ego.velocity_mps
+        pose[2, 3] = pose[0, 3] * up_mps * ahead_mps / (ahead_mps**2 + _CREEPING_MPS**2)
+        return invert(vehicle_from_scene) @ pose @ vehicle_from_scene
 
 
 @dataclass(frozen=True)

@@ -52,13 +52,16 @@ class GroundSettings(Settings):
 
     found_px: PositiveInt = 21  # across the window in which a small thing's area is taken
     min_found_m2: PositiveFloat = 0.03  # a quarter of a bollard
-    halo_px: PositiveInt = 3  # around a moving object
+    halo_px: PositiveInt = 5  # around a moving object
     halo_range: PositiveFloat = 0.3  # in log depth, from that object's
     # A pile is the points of three columns and three steps of range. A step is a share of the range plus an offset.
     pile_range: PositiveFloat = 0.03
     pile_from_m: PositiveFloat = 3.0
-    min_pile: PositiveInt = 7
+    min_pile: PositiveInt = 10
     min_pile_m: PositiveFloat = 0.15  # its height
+    piled_within_m: PositiveFloat = (
+        30.0  # further off, a car has too few pixels to pile up, and its track vouches for it
+    )
 
     obstacles_kept_s: PositiveFloat = 5.0  # out of view: at walking pace, long enough to pass a car
     road_kept_s: PositiveFloat = 3.0  # under the picture. Shorter, since somebody may step there

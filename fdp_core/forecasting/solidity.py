@@ -12,6 +12,10 @@ def is_solid(scene: Scene, pixels: np.ndarray, settings: GroundSettings) -> np.n
     depth_m, found = scene.surfaces.depth_m, scene.surfaces.found
     solid = ~_halos(scene, settings).ravel()[pixels]
     solid[solid] = _is_upright(scene, pixels[solid], depth_m.ravel()[pixels[solid]], settings)
+    tracked = np.zeros(depth_m.size, bool)
+    for each, own in zip(scene.traffic.objects, scene.traffic.pixels, strict=True):
+        tracked[own] = np.minimum(depth_m.ravel()[own], each.near_m) > settings.piled_within_m
+    solid |= tracked[pixels]
     if found is None:
         return solid
     around = cv2.boxFilter(found.view(np.uint8), cv2.CV_32F, (settings.found_px,) * 2, normalize=False).ravel()[pixels]

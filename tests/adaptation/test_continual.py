@@ -2,6 +2,7 @@ import copy
 import dataclasses
 import threading
 
+import cv2
 import numpy as np
 import pytest
 
@@ -160,3 +161,11 @@ def test_without_odometry_the_cars_give_the_scale_that_the_network_gets_wrong(mi
         depth_m = play(Forecaster(drive.camera, (0,), misscaled, "cpu", adapt), frames)[-1]
         errors.append(Truth(drive.depth(23), drive.camera).abs_rel(depth_m))
     assert errors[0] < 0.6 * errors[1]
+
+
+def test_what_is_learned_leaves_the_sky_beyond_range(warped, street):
+    forecaster = Forecaster(street.camera, (0,), warped, "cpu")
+    depth_m = play(forecaster, street)[-1]
+    assert forecaster.adapter.adapted.parameters is not None
+    sky = cv2.resize(np.isinf(street.depth(23)).view(np.uint8), depth_m.shape[::-1]) > 0
+    assert np.isposinf(depth_m[sky]).mean() > 0.7

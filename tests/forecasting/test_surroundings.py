@@ -71,3 +71,8 @@ def test_a_car_that_has_driven_off_leaves_nothing_behind():
     results = forecasts(world, 36, later=(18, replace(world, boxes=tuple(car(12 - 9, 0, BLUE, along_mps=5)))))
     assert results[17].check([Plan.arc(2)])[0].contact_m == pytest.approx(2.2, abs=0.4)
     assert results[-1].check([Plan.arc(2)])[0].contact_s == math.inf
+
+
+def test_a_far_car_is_a_contact_at_motorway_speed():
+    result = forecasts(World(tuple(car(56.1, 0, BLUE)), speed_mps=0), 3)[-1]
+    assert result.check([Plan.arc(33)])[0].contact_m == pytest.approx(52.3, rel=0.1)
