@@ -57,11 +57,10 @@ class GroundSettings(Settings):
     # A pile is the points of three columns and three steps of range. A step is a share of the range plus an offset.
     pile_range: PositiveFloat = 0.03
     pile_from_m: PositiveFloat = 3.0
-    min_pile: PositiveInt = 10
+    min_pile: PositiveInt = 7
+    min_pile_with_foot: PositiveInt = 14  # with the points under it, which are too low to be obstacles
     min_pile_m: PositiveFloat = 0.15  # its height
-    piled_within_m: PositiveFloat = (
-        30.0  # further off, a car has too few pixels to pile up, and its track vouches for it
-    )
+    tall_pile_m: PositiveFloat = 0.8  # this needs no count: a far car has only a few rows
 
     obstacles_kept_s: PositiveFloat = 5.0  # out of view: at walking pace, long enough to pass a car
     road_kept_s: PositiveFloat = 3.0  # under the picture. Shorter, since somebody may step there

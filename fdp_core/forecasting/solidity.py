@@ -11,11 +11,7 @@ def is_solid(scene: Scene, pixels: np.ndarray, settings: GroundSettings) -> np.n
     """Of those flat pixels: what was found as a person or a thing, or is part of an upright surface."""
     depth_m, found = scene.surfaces.depth_m, scene.surfaces.found
     solid = ~_halos(scene, settings).ravel()[pixels]
-    solid[solid] = _is_upright(scene, pixels[solid], depth_m.ravel()[pixels[solid]], settings)
-    tracked = np.zeros(depth_m.size, bool)
-    for each, own in zip(scene.traffic.objects, scene.traffic.pixels, strict=True):
-        tracked[own] = np.minimum(depth_m.ravel()[own], each.near_m) > settings.piled_within_m
-    solid |= tracked[pixels]
+    solid[solid] = _is_upright(scene, pixels[solid], settings)
     if found is None:
         return solid
     around = cv2.boxFilter(found.view(np.uint8), cv2.CV_32F, (settings.found_px,) * 2, normalize=False).ravel()[pixels]
@@ -35,15 +31,17 @@ def _halos(scene: Scene, settings: GroundSettings) -> np.ndarray:
     return halos
 
 
-def _is_upright(scene: Scene, pixels: np.ndarray, depth_m: np.ndarray, settings: GroundSettings) -> np.ndarray:
+def _is_upright(scene: Scene, pixels: np.ndarray, settings: GroundSettings) -> np.ndarray:
     """An upright surface piles its points up at one bearing and range. A smear spreads them along the line of sight."""
-    if not len(pixels):
-        return np.zeros(0, bool)
-    camera, bins = (
-        scene.surfaces.camera,
-        (np.log1p(depth_m / settings.pile_from_m) / settings.pile_range).astype(np.intp),
-    )
-    cells, rows = bins * camera.width + pixels % camera.width, bins.max() + 1
-    piles = np.bincount(cells, minlength=rows * camera.width).reshape(rows, camera.width).astype(np.float32)
-    count = cv2.boxFilter(piles, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT).ravel()[cells]
-    return (count >= settings.min_pile) & (count / 3 * depth_m / camera.fy >= settings.min_pile_m)
+    camera, depth_m = scene.surfaces.camera, np.fmin(scene.surfaces.depth_m, scene.surfaces.max_depth_m)
+    bins = (np.log1p(depth_m / settings.pile_from_m) / settings.pile_range).astype(np.intp)
+    cells, rows = (bins * camera.width + np.arange(camera.width)).ravel(), bins.max() + 1
+
+    def piled(chosen: np.ndarray) -> np.ndarray:
+        piles = np.bincount(cells[chosen], minlength=rows * camera.width).reshape(rows, -1).astype(np.float32)
+        return cv2.boxFilter(piles, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT).ravel()[cells[pixels]]
+
+    count, foot = piled(pixels), piled(scene.road.mask.ravel())
+    height_m = count / 3 * depth_m.ravel()[pixels] / camera.fy
+    enough = (count >= settings.min_pile) & (count + foot >= settings.min_pile_with_foot)
+    return (enough & (height_m >= settings.min_pile_m)) | (height_m >= settings.tall_pile_m)
