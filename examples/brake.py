@@ -5,7 +5,7 @@ import sys
 from fdp_core import Forecaster
 from fdp_core.drives import open_drive
 
-DELAY_S, BRAKING_MPS2, MARGIN_S = 0.2, 8.0, 0.35
+DELAY_S, BRAKING_MPS2, MARGIN_S = 0.2, 8.0, 0.45
 
 
 def must_brake(contact_s: float, speed_mps: float) -> bool:

@@ -74,6 +74,8 @@ class GroundView:
                 own = each.position_m + np.outer(np.linspace(-0.5, 0.5, 5), each.axes[:, 0] * each.size_m[0])
             if len(own):
                 movers.append(Mover(self._places(own), each.velocity_mps[:2], each.stops_s, each.id))
+                if (across_mps := self._only_crossing_mps(each)) is not None:
+                    movers.append(movers[-1]._replace(velocity_mps=across_mps, stops_s=math.inf))
         untracked, focal_px = pixels[ids[pixels] == 0], self.scene.surfaces.camera.focal
         ground_mps = (self.vehicle_from_scene[:2, :3] @ velocity_mps[:, untracked]).T
         groups = _keys(ground_mps + self.settings.speed_step_mps / 2, self.settings.speed_step_mps)
@@ -118,6 +120,13 @@ class GroundView:
     @cached_property
     def _solid(self) -> np.ndarray:
         return self._in_the_way[is_solid(self.scene, self._in_the_way, self.settings)]
+
+    def _only_crossing_mps(self, found: TrackedObject) -> np.ndarray | None:
+        """For somebody who crosses and seems to go away too. That is measured far less surely, and delays a contact."""
+        across_mps, _, away_mps = found.velocity_mps @ found.axes
+        sigma_mps = np.linalg.norm(found.velocity_sigma_mps * found.axes[:, 2])
+        unsure = found.kind != "vehicle" and across_mps and 0 < away_mps < self.settings.going_away_sigmas * sigma_mps
+        return across_mps * found.axes[:2, 0] if unsure else None
 
     def _is_in_the_way(self, points: np.ndarray) -> np.ndarray:
         above_m = height_m(points, self.clouds.plane)

@@ -43,6 +43,7 @@ class GroundSettings(Settings):
     cell_m: PositiveFloat = 0.1  # one standing point is kept for each
     mover_cell_m: PositiveFloat = 0.25
     speed_step_mps: PositiveFloat = 1.0  # what moves and is not tracked is grouped by its velocity
+    going_away_sigmas: PositiveFloat = 2.5  # of evidence, before a crossing person counts as going away alone
     min_mover_m2: PositiveFloat = 0.15  # half of a child; less is the fringe of something else, and stands
     farthest_m: PositiveFloat = 60.0  # of the clear road: further on, one row of pixels spans many metres
     blind_margin_m: PositiveFloat = 0.3  # beside the vehicle, which a long lens never sees from close by

@@ -20,6 +20,8 @@ from fdp_core.outputs.markers import box_of, markers
 from fdp_core.outputs.topics import FREE_PATH, FROM_ABOVE, MARKERS, TIME_TO_CONTACT, topic_name
 from fdp_core.perception.scene import TrackedObject
 
+_LEAST_SEEN_M = 1.0
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -48,6 +50,13 @@ class Answers:
     def clearance(self) -> Clearance | None:
         return check_plans(self.surroundings, [self.plan], self.surroundings.objects)[0] if self.plan else None
 
+    @property
+    def drives_blind(self) -> bool:
+        """The path leads at once where no working camera looks, so that no contact says nothing."""
+        if self.plan is None or self.clearance is None or math.isfinite(self.clearance.contact_s):
+            return False
+        return bool(self.clearance.seen_m < min(_LEAST_SEEN_M, self.plan.samples[-1, 1] / 2))
+
     @cached_property
     def picture(self) -> np.ndarray:
         return from_above(self.surroundings, self.plan, self.clearance)
@@ -66,10 +75,12 @@ def planner_messages(
 ) -> Iterator[tuple[str, Any]]:
     """Each wanted topic and its message, the most urgent first. With no answers, only rviz is told."""
     if answers is not None:
-        if wanted(TIME_TO_CONTACT) and (clearance := answers.clearance):
+        if wanted(TIME_TO_CONTACT) and (clearance := answers.clearance) and not answers.drives_blind:
             yield TIME_TO_CONTACT, build.make("std_msgs/Float32", data=clearance.contact_s)
         if wanted(FREE_PATH) and (clearance := answers.clearance) and answers.plan:
-            yield FREE_PATH, _path(build, header, answers.plan.until(clearance.contact_s))
+            time_s, driven_m = answers.plan.samples[:, :2].T
+            seen_s = time_s[driven_m <= clearance.seen_m][-1] if clearance.seen_m < clearance.contact_m else math.inf
+            yield FREE_PATH, _path(build, header, answers.plan.until(min(clearance.contact_s, seen_s)))
         for horizon in horizons:
             if wanted(topic := topic_name(horizon, "scan")):
                 yield topic, _scan(build, header, laser_scan(answers.surroundings, horizon))

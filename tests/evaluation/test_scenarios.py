@@ -146,7 +146,7 @@ def test_the_example_brakes_for_the_person_and_for_nothing_before(monkeypatch, c
     monkeypatch.setattr("sys.argv", ["brake.py"])
     runpy.run_path(ROOT / "examples/brake.py", run_name="__main__")
     when, _, _, kind, *_ = capsys.readouterr().out.split()
-    assert (float(when), kind) == (pytest.approx(7 - 1.05, abs=0.2), "pedestrian")
+    assert (float(when), kind) == (pytest.approx(7 - 1.15, abs=0.2), "pedestrian")
 
 
 def test_in_closed_loop_the_shipped_model_stops_for_a_child_and_not_for_a_bystander(tmp_path):

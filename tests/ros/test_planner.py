@@ -51,7 +51,7 @@ class Approach:
             lambda: all(each.get_subscription_count() for each in (*ours, self.plans)) and bench.status().get("plan")
         )
 
-    def on(self, frames):
+    def on(self, frames, silent=()):
         for _ in range(frames):
             self.index += 1
             frame, stamp = replace(rendered(STREET, 19)[self.index], mount=self.mount), 100 + self.index / 10
@@ -61,9 +61,10 @@ class Approach:
             for messages in self.heard.values():
                 messages.clear()
             self.player._image.publish(BUILD.image(header, frame.rgb))
-            needed = list(self.heard.values())[0 if self.index else 2 :]  # at first the motion is not known
+            needed = [each for name, each in self.heard.items() if name not in silent][0 if self.index else 2 :]
+            # In the first frame the motion is not known, and so there is no path.
             self.bench.until(lambda needed=needed: all(needed))
-        return {name: messages[-1] for name, messages in self.heard.items()}
+        return {name: messages[-1] for name, messages in self.heard.items() if messages}
 
     def plan(self, frame, places, times_s=None):
         now = 100 + self.index / 10
@@ -117,6 +118,10 @@ def test_each_topic_tells_the_truth_and_follows_the_plan(bench):
     got = approach.on(1)
     assert got["time_to_contact"].data == math.inf
     assert got["in_1000ms/pose"].pose.position.z == pytest.approx(5 - 0.8, abs=0.05)
+    approach.plan("base_link", [(0, 0), (-9, 0)], [0, 1])
+    got = approach.on(1, silent=["time_to_contact"])
+    assert "time_to_contact" not in got
+    assert got["free_path"].poses[-1].pose.position.x > -2
     approach.plan("nowhere", [(0, 0), (4, 0)])
     assert approach.on(1)["time_to_contact"].data < 1.5
     bench.until(lambda: "links its frame nowhere" in bench.status()["message"])

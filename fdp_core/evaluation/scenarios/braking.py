@@ -11,7 +11,7 @@ from fdp_core.evaluation.scenarios.playing import Play
 from fdp_core.evaluation.scenarios.stages import synthetic_stage
 from fdp_core.forecaster import Forecaster
 
-DELAY_S, BRAKING_MPS2, MARGIN_S = 0.2, 8.0, 0.35
+DELAY_S, BRAKING_MPS2, MARGIN_S = 0.2, 8.0, 0.45
 _LONGEST_S = 2 * DURATION_S  # the slowest approach has closed its gap by then
 _HARMLESS_S = DURATION_S + 1  # and a harmless twin has been reached
 
