@@ -19,7 +19,7 @@ class Prepare:
     input: Positional[Path]
     """A bag or a video; or KITTI raw data, a drive folder or a folder of them."""
     out: Path | None = None
-    """For a bag or a video, the new drive folder. Otherwise where filled maps are kept, instead of ~/.cache/fdp/filled."""
+    """For a bag or a video, the new drive folder. Otherwise where filled maps go, instead of ~/.cache/fdp/filled."""
     workers: int | None = None
     """Maps filled at once; by default one for each core. Each takes up to 1 GB."""
     drive: DriveOptions = field(default_factory=DriveOptions)

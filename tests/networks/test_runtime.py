@@ -12,11 +12,10 @@ from fdp_core import Camera, Forecaster, InputError
 from fdp_core.forecasting.depth_images import DepthImages
 from fdp_core.forecasting.settings import ImageSettings
 from fdp_core.networks.default import runtime
-from fdp_core.networks.inputs import FrameInput
+from fdp_core.networks.inputs import FrameInput, Preprocessor
 from fdp_core.networks.runtime import graphs
 from fdp_core.networks.runtime.devices import choose_device, without_tf32
 from fdp_core.networks.runtime.graphs import DeviceFunction
-from fdp_core.networks.inputs import Preprocessor
 from fdp_core.networks.runtimes import choose_runtime
 from fdp_ros.warm_up import warm_up
 
