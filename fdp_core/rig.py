@@ -154,9 +154,10 @@ class Rig:
     def surroundings_at(self, stamp: float) -> Surroundings:
         """For a time near the latest frames'."""
         usable, parts = self._usable(), []
+        lead = self._lead(usable, stamp)
         for latest in usable.values():
             part, age_s = latest.forecast.surroundings, stamp - latest.forecast.stamp
-            parts.append(part.later(age_s, invert(_travel(self._lead(usable, stamp), age_s))) if age_s else part)
+            parts.append(part.later(age_s, invert(_travel(lead, age_s))) if age_s else part)
         return merged(parts)
 
     @property

@@ -23,9 +23,8 @@ class Past:
         view, (points, ids) = self.view, self.view.standing
         points = transform(self._fixed_from_vehicle, points)
         x, _, z = (ahead := transform(invert(self.following.scene.pose), points)).T
-        camera = view.scene.surfaces.camera
         # A road user's lower part drops under the picture as we close up, and must not stay when it drives off.
-        beside = np.abs(camera.fx * x + (camera.cx - camera.width / 2) * z) > camera.width / 2 * z
+        beside = view.scene.surfaces.camera.past_sides(x, z) > 0
         moving = [each.id for each in view.objects if each.velocity_mps.any()]
         kept = ~self.following.shows(ahead) & ((ids == 0) | beside) & ~np.isin(ids, moving)
         return Cells(points[kept], ids[kept])

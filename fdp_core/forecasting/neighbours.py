@@ -51,4 +51,4 @@ def borrowed_points(
 
 def _in_view(points: np.ndarray, camera: Camera) -> np.ndarray:
     x, _, z = points
-    return (z > CONTACT_DEPTH_M) & (np.abs(camera.fx * x + (camera.cx - camera.width / 2) * z) < camera.width / 2 * z)
+    return (z > CONTACT_DEPTH_M) & (camera.past_sides(x, z) < 0)

@@ -164,6 +164,10 @@ class Camera:
     def focal(self) -> float:
         return math.sqrt(self.fx * self.fy)
 
+    def past_sides(self, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """Positive for points to the left or right of the picture, or behind it; negative for those between."""
+        return np.abs(self.fx * x + (self.cx - self.width / 2) * z) - self.width / 2 * z
+
     @property
     def lens_or_ideal(self) -> Lens:
         return self.lens or Lens(_floats(self.matrix), "plumb_bob", (0.0,) * 5)
